@@ -1,0 +1,1 @@
+"""Hard pairs for Siamese networks, chosen by linear assignment."""
