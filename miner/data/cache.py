@@ -1,0 +1,122 @@
+"""Decodes each image once, and serves its pixels and thumbnail from memory-mapped files."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from miner.data.cache_folder import cache_root, locked, trim
+from miner.data.catalog import Catalog
+from miner.data.images import Box, Size, cache_record
+from miner.data.shards import INDEX, Shard, read_shards, write_shard
+from miner.data.words import count_of
+from miner.data.workers import map_in_parallel
+from miner.progress import Progress, silent
+
+_FORMAT = 1  # raise it when decoding or the shard format changes
+_SHARD_IMAGES = 2048  # at least; an interrupted decode keeps the shards that it finished
+_MOST_SHARDS = 32  # from one decode, as each is an open file
+
+
+class Pixels:
+    """The readable images of a catalog, row for row."""
+
+    def __init__(self, catalog: Catalog, shape: tuple[int, int, int], records: pd.DataFrame, shards: list[Shard]):
+        self.catalog = catalog
+        self.shape = shape  # height, width, channels
+        self._records = records[["shard", "start", "end"]].to_numpy(np.int64)
+        self._maps = {int(number): shards[number].map() for number in np.unique(self._records[:, 0])}
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
+        """A new (k, H, W, C) uint8 array of these rows."""
+        records = self._records[np.asarray(indices, dtype=np.intp)].tolist()
+        length = math.prod(self.shape)
+        batch = np.empty((len(records), length), np.uint8)
+        for row, (shard, start, _) in enumerate(records):
+            batch[row] = self._maps[shard][start : start + length]
+        return batch.reshape(len(records), *self.shape)
+
+    def thumbnail(self, index: int) -> bytes:
+        shard, start, end = self._records[index].tolist()
+        return self._maps[shard][start + math.prod(self.shape) : end].tobytes()
+
+
+def load_pixels(catalog: Catalog, size: Size, channels: int, progress: Progress = silent) -> Pixels:
+    """Every crop stretched to `size` (width, height). Only new and changed images are decoded."""
+    width, height = size
+    if min(size) < 1 or channels not in (1, 3):
+        raise ValueError(f"Images cannot be loaded at {width} x {height} with {channels} channels.")
+    source = hashlib.sha256(os.fsencode(catalog.root)).hexdigest()[:16]
+    folder = cache_root() / "pixels" / f"{source}-{width}x{height}x{channels}-v{_FORMAT}"
+    crops = catalog.crops()
+    keys = _keys(crops, catalog.box_margin, progress)
+    with locked(folder, progress):
+        absent = np.flatnonzero(~keys.isin(_records(read_shards(folder)).index)).tolist()
+        jobs = [(*crops[row], catalog.box_margin, (width, height), channels) for row in absent]
+        unreadable = _decode_into(folder, absent, jobs, keys, progress)
+        readable = catalog.without(unreadable)
+        if 2 * len(unreadable) > len(keys):
+            path, reason = next(item for item in readable.skipped.items() if item[0] not in catalog.skipped)
+            raise ValueError(
+                f"{len(unreadable):,} of the {count_of(len(keys), 'image')} in {catalog.root} cannot be read, "
+                f"such as {path}: {reason}."
+            )
+        shards = read_shards(folder)
+        records = _records(shards).loc[keys.delete(list(unreadable))]
+        pixels = Pixels(readable, (height, width, channels), records, shards)
+    trim("pixels/*/*.shard*", keep={shards[number].path for number in records.shard.unique()})
+    return pixels
+
+
+def _keys(crops: list[tuple[str, Box | None]], margin: float, progress: Progress) -> pd.Index:
+    """A number for each crop that changes when its file or its box does."""
+    digests = []
+    for row, (path, box) in enumerate(crops):
+        if row % 256 == 0:
+            progress("Checking images for changes", row, len(crops))
+        try:
+            status = os.stat(path)  # noqa: PTH116 - making a Path costs more than the call
+            # The change time too: a file swapped for another from the same archive keeps its size and date.
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        except OSError:
+            stamp = "missing"
+        digests.append(hashlib.blake2b(f"{path!r} {stamp} {box and (box, margin)}".encode(), digest_size=8).digest())
+    progress("Checking images for changes", len(crops), len(crops))
+    return pd.Index(np.frombuffer(b"".join(digests), INDEX["key"]))
+
+
+def _records(shards: list[Shard]) -> pd.DataFrame:
+    """The shard, start and end of every stored record, by key."""
+    records = pd.DataFrame(np.concatenate([np.empty(0, INDEX), *(shard.index for shard in shards)]))
+    records["shard"] = np.repeat(np.arange(len(shards)), [len(shard.index) for shard in shards] or 0)
+    return records.drop_duplicates("key").set_index("key")
+
+
+def _decode_into(
+    folder: Path, rows: list[int], jobs: list[tuple], keys: pd.Index, progress: Progress
+) -> dict[int, str]:
+    """Stores the rows that can be read, and returns why the others cannot. Those are tried again next time."""
+    unreadable = {}
+
+    def records(results: Iterable[bytes | str]) -> Iterator[tuple[int, bytes]]:
+        for row, result in zip(rows, results, strict=True):
+            if isinstance(result, str):
+                unreadable[row] = result
+            else:
+                yield keys[row], result
+
+    per_shard = max(_SHARD_IMAGES, math.ceil(len(rows) / _MOST_SHARDS))
+    with closing(map_in_parallel(cache_record, jobs, "Decoding images", progress)) as results:
+        remaining = records(results)
+        for _ in range(len(rows) // per_shard + 1):
+            write_shard(folder, islice(remaining, per_shard))
+    return unreadable

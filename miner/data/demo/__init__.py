@@ -1,0 +1,1 @@
+"""Synthetic humpback flukes, drawn by seeded code."""

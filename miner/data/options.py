@@ -1,0 +1,32 @@
+"""How to read a user's data. Each field is the command-line flag of the same name, with dashes."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    images: str | None = field(
+        default=None, metadata={"help": "folder with a label file's images, if they are not found beside it"}
+    )
+    boxes: str | None = field(
+        default=None, metadata={"help": "file of boxes to crop to, in pixels, with columns Image,x0,y0,x1,y1"}
+    )
+    box_margin: float = field(
+        default=0.05, metadata={"help": "share of a box's width and height that is added on each side"}
+    )
+    image_column: str | None = field(default=None, metadata={"help": "label file's column of image names"})
+    identity_column: str | None = field(default=None, metadata={"help": "label file's column of identities"})
+    identity_prefix: bool = field(
+        default=False, metadata={"help": "take the identity from the file name, up to its first underscore"}
+    )
+    view: str | None = field(
+        default=None,
+        metadata={"help": "column, or regular expression on file names, giving the side shown, such as 'left|right'"},
+    )
+    encounter: str | None = field(
+        default=None,
+        metadata={"help": "column, or regular expression on file names, giving the burst or video of each image"},
+    )
+
+
+DEFAULT_OPTIONS = DataOptions()

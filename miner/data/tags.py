@@ -1,0 +1,53 @@
+"""Gives each image its view or encounter, from a column or from a pattern in its name."""
+
+import re
+
+import pandas as pd
+
+from miner.data.options import DataOptions
+from miner.data.sheets import Sheet
+from miner.data.words import count_of, fold, some_of
+
+_USUAL_HEADINGS = {
+    "view": ("view", "viewpoint", "side", "flank", "orientation"),
+    "encounter": ("encounter", "encounterid", "video", "burst", "sequence"),
+}
+
+
+def add_tags(table: pd.DataFrame, sheet: Sheet | None, options: DataOptions, notes: list[str]) -> None:
+    """Sets the `view` and `encounter` columns. With a sheet, the table is indexed by its row numbers."""
+    for tag, rule in (("view", options.view), ("encounter", options.encounter)):
+        if not rule:
+            table[tag] = ""
+            for unused in sheet.columns(_USUAL_HEADINGS[tag])[:1] if sheet else ():
+                notes.append(f"The column {unused.name!r} is not used. If it gives the {tag}, name it with --{tag}.")
+            continue
+        column = sheet.column(rule) if sheet and "|" not in rule else None
+        table[tag] = _from_pattern(table.path, rule, tag, sheet) if column is None else column
+        if len(untagged := table.path[table[tag] == ""]):
+            notes.append(f"No {tag} for {count_of(len(untagged), 'image')}: {some_of(untagged)}.")
+        elif table[tag].nunique() == 1:
+            notes.append(f"Every image has the same {tag}, {table[tag].iloc[0]!r}. Check --{tag}.")
+    table["view"] = table["view"].map(fold)  # Left and left are one side
+
+
+def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) -> list[str]:
+    """The pattern's first group, or all of its match: in file names, or if it is in none, in whole paths."""
+    try:
+        pattern = re.compile(rule, re.IGNORECASE)
+    except re.error as error:
+        raise ValueError(
+            f"--{tag} {rule!r} is neither a column nor a regular expression ({error}). An example: '_(left|right)'"
+        ) from error
+    whole = paths.tolist()
+    for texts in ([path.rpartition("/")[2] for path in whole], whole):
+        tags = [_captured(pattern.search(text)) for text in texts]
+        if any(tags):
+            return tags
+    if sheet:
+        raise sheet.lacks(f"column {rule!r}, and no image name matches it as a pattern", f"Check --{tag}.")
+    raise ValueError(f"--{tag} {rule!r} matches no image name, such as {whole[0]}.")
+
+
+def _captured(match: re.Match[str] | None) -> str:
+    return next(filter(None, match.groups()), match[0]) if match else ""
