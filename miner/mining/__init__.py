@@ -1,0 +1,1 @@
+"""Costs, solvers and pairs: arrays in, arrays out."""

@@ -1,0 +1,37 @@
+"""Turns what callers pass (lists, arrays, tensors on any device) into NumPy arrays."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")  # Whoever holds a tensor has imported torch already.
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def as_real_array(value: Any, name: str) -> np.ndarray:
+    """`value` as an array of real numbers, sharing its memory where possible."""
+    if is_tensor(value):
+        value = value.detach().cpu()
+        if value.is_floating_point() and value.element_size() < 4:
+            value = value.float()  # NumPy has no bfloat16.
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """The positions at which a new run of equal values begins."""
+    return np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
+
+
+def spread_evenly(size: int, count: int) -> np.ndarray:
+    """At most `count` distinct positions, evenly spaced over `range(size)`."""
+    count = min(size, count)
+    return np.arange(count) * size // max(count, 1)

@@ -1,0 +1,50 @@
+"""Long work calls a checkpoint often, and the checkpoint ends the work by raising."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+Checkpoint = Callable[[], object]
+Result = TypeVar("Result")
+
+POLL_SECONDS = 0.05
+
+
+class OverBudget(Exception):
+    """A solve took longer than it was given."""
+
+
+def carry_on() -> None:
+    """The checkpoint that never cancels."""
+
+
+def with_deadline(checkpoint: Checkpoint, seconds: float | None) -> Checkpoint:
+    """`checkpoint`, also raising OverBudget once `seconds` from now have passed."""
+    if seconds is None:
+        return checkpoint
+    deadline = time.perf_counter() + seconds
+
+    def check() -> None:
+        checkpoint()
+        if time.perf_counter() > deadline:
+            raise OverBudget
+
+    return check
+
+
+def in_background(work: Callable[[], Result], checkpoint: Checkpoint) -> Result:
+    """Runs work that cannot call the checkpoint itself. If cancelled, the work is left to end on its own."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="pair-miner-background").start()
+    while not wait([future], POLL_SECONDS).done:
+        checkpoint()
+    return future.result()

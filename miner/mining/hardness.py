@@ -1,0 +1,56 @@
+"""The hardness dial: seeded noise on the costs, and how much of it a setting means."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+DEFAULT_HARDNESS = 0.6
+NOISE_LEVELS = 2**24
+SAMPLED_ROWS = 96
+
+# An assignment cannot give every row its cheapest noisy cell, so it reaches deeper than a row alone would.
+_CROWDING = 1.6
+
+
+def checked_hardness(hardness: Any) -> float:
+    if not isinstance(hardness, Real) or not 0 <= float(hardness) <= 1:
+        raise ValueError(f"hardness must be a number from 0 to 1, not {hardness!r}")
+    return float(hardness)
+
+
+def noise_keys(seed: int, refresh: int, size: int) -> np.ndarray:
+    """(2, size) uint32: each image's key as a row, and as a column."""
+    return np.random.default_rng([seed, refresh, 1]).integers(2**32, size=(2, size), dtype=np.uint32)
+
+
+def noise_level(row_key: Any, column_key: Any) -> Any:
+    """A cell's noise, uniform below NOISE_LEVELS. Plain operators, so that NumPy, torch and Numba all run it."""
+    mixed = ((row_key ^ column_key) * 0x2C1B3C6D) & 0xFFFFFFFF
+    return (((mixed ^ (mixed >> 15)) * 0x297A2D39) & 0xFFFFFFFF) >> 8
+
+
+def noise_width(sample: np.ndarray, hardness: float) -> float:
+    """The width of uniform noise that puts the median partner near rank (n / 2) ** (1 - hardness).
+
+    `sample` holds some whole rows of the costs, with inf in forbidden cells.
+    """
+    costs = np.sort(sample, axis=1).astype(np.float64)
+    allowed = np.isfinite(costs).sum(axis=1)
+    costs, allowed = costs[allowed > 1], allowed[allowed > 1, None]
+    if len(costs) == 0:
+        return 1.0
+    costs = np.minimum(costs, np.take_along_axis(costs, allowed - 1, axis=1))
+    ranks = np.unique(np.geomspace(1, costs.shape[1], 128).round().astype(int))
+    # With noise of width w, depths / w cells are expected to undercut the cell of each rank.
+    depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _CROWDING
+    if depths.max() == 0:
+        return 1.0
+    # The winner is equally likely to be any of the cells whose own cost is below the winning noisy cost.
+    within_target = np.minimum(1, (allowed / 2) ** (1 - hardness) / np.minimum(ranks, allowed))
+    low, high = np.log(depths.max()) + np.array([-30.0, 4.0])
+    for _ in range(20):
+        middle = (low + high) / 2
+        reached = -np.diff(np.exp(-depths / np.exp(middle)), axis=1, append=0)
+        low, high = (middle, high) if (reached * within_target).sum(axis=1).mean() > 0.5 else (low, middle)
+    return float(np.exp(low))
