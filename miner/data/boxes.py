@@ -122,7 +122,7 @@ def _unpack(sheet: Sheet, row: int, cell: str) -> list[str]:
 
 def _numbers(sheet: Sheet, cells: pd.DataFrame) -> pd.DataFrame:
     """Coordinates with either decimal mark. 1,045 and 1.045 are read only if other cells show what the mark means."""
-    text = cells.stack().str.replace("[\\s\xa0\u202f'\u2019]", "", regex=True)
+    text = cells.stack().str.normalize("NFKC").str.replace("[ '\u2019]", "", regex=True)
     text = text[~text.str.lower().isin(_NO_VALUE)]
     doubtful = text.str.fullmatch(r"[1-9]\d?[.,]\d{3}")
     marks = set(text[~doubtful & text.str.contains("[.,]")].str.replace(r".*([.,]).*", r"\1", regex=True))

@@ -93,7 +93,7 @@ def load_catalog(
 
 
 def _existing(typed: str) -> Path:
-    """A path as typed or pasted: Windows' "Copy as path" puts it in quotes. Links are kept, as images sit beside them."""
+    """A path as typed, or pasted in quotes. A link is not resolved, as the images sit beside the link."""
     for spelling in (typed, typed.strip().strip("\"'")):
         path = os.path.abspath(os.path.expanduser(spelling))  # noqa: PTH100, PTH111
         if spelling and os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises

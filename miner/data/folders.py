@@ -126,7 +126,7 @@ def _list_files(root: Path, skipped: dict[str, str], progress: Progress) -> tupl
     others: list[str] = []
     for count, path in enumerate(_walk(str(root), "", frozenset(), skipped)):
         if count % 5000 == 4999:
-            progress("Listing images", count, 0)
+            progress("Listing images", 0, 1)  # how many there are is not known yet
         if count >= 2 * MAX_ROWS or len(images) >= MAX_ROWS:
             raise ValueError(f"{root} holds more than the limit of {MAX_ROWS:,} images.")
         (images if is_image_name(path) else others).append(path)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -106,12 +107,12 @@ def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
 
 
 def _orientation(file: ImageFile.ImageFile) -> int:
-    """The EXIF turn still to be made. Pillow turns a TIFF itself, and would decode a whole PNG to look for EXIF."""
-    if "exif" not in file.info and "xmp" not in file.info:
-        return 1
+    """The EXIF turn still to be made. Pillow turns a TIFF itself."""
+    if file.format == "PNG":
+        file.load()  # its EXIF may follow the pixels, and damage to those must not be passed over below
     try:
         return 1 if file.format == "TIFF" else int(file.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError):  # damaged metadata does not spoil the picture
+    except (SyntaxError, ValueError, TypeError, struct.error):  # damaged metadata does not spoil the picture
         return 1
 
 
@@ -166,9 +167,9 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def _scaled_to_eight_bits(values: np.ndarray) -> Image.Image:
-    """Pillow would clip deep images to white. Sensors often fill only 10, 12 or 14 of the 16 bits."""
+    """Pillow would clip deep images to white. Sensors often fill only 12 of the 16 bits."""
     peak = float(values.max())
-    white = next((level for level in (1, 255, 1023, 4095, 16383, 65535) if peak <= level), peak)
+    white = next((level for level in (1, 255, 4095, 65535) if peak <= level), peak)
     return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
 
 
@@ -177,6 +178,7 @@ def _is_small_and_plain(file: ImageFile.ImageFile, path: str | Path) -> bool:
         max(file.size) <= THUMBNAIL_SIDE
         and file.format in ("JPEG", "PNG")
         and file.mode in ("1", "L", "RGB")
+        and _orientation(file) == 1
         and not {"exif", "xmp", "transparency"} & file.info.keys()
         and Path(path).stat().st_size <= _SMALL_FILE_BYTES
     )

@@ -84,7 +84,7 @@ class Inspection:
 def inspect_catalog(
     catalog: Catalog, *, read_images: bool, val_fraction: float, seed: int, progress: Progress = silent
 ) -> Inspection:
-    """With `read_images`, every image is decoded to find the broken ones. Untrainable data gets a note, not an error."""
+    """With `read_images`, every image is decoded to find the broken ones. Untrainable data only gets a note."""
     if read_images:
         with closing(map_in_parallel(why_unreadable, catalog.crops(), "Reading images", progress)) as reasons:
             catalog = catalog.without({row: reason for row, reason in enumerate(reasons) if reason})

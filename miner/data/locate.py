@@ -30,7 +30,7 @@ def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: l
     missing = table.path[found == ""]
     if 2 * len(missing) > len(table):
         raise ValueError(
-            f"{len(missing):,} of the {count_of(len(table), 'image')} in {file} are missing, such as {missing.iloc[0]}. "
+            f"{len(missing):,} of the {count_of(len(table), 'image')} in {file} are missing ({some_of(missing)}). "
             f"Looked in: {', '.join(map(str, searched))}. Give their folder with --images."
         )
     folders_found = {posixpath.dirname(path) for path in found if path}
@@ -51,20 +51,23 @@ class _Disk:
     def __init__(self) -> None:
         self.listing = cache(self._listing)
         self._spellings = cache(self._loose_spellings)
-        self._folder = cache(self.find)
+        self.find_folder = cache(self._find_folder)
 
     def find(self, path: str) -> str:
         """An absolute posix path as the disk spells it, or "". An image's ending may be left off."""
-        folder, name = posixpath.split(path)
+        folder, name = os.path.split(path)
         if not name or not folder:
             return path
         if name in self.listing(folder):
             return path
-        real_folder = folder if self.listing(folder) else self._folder(folder)
+        real_folder = self.find_folder(folder)
         if not real_folder:
             return ""
         real_name = name if name in self.listing(real_folder) else self._spellings(real_folder).get(fold(name))
         return posixpath.join(real_folder, real_name) if real_name else ""
+
+    def _find_folder(self, folder: str) -> str:
+        return folder if self.listing(folder) else self.find(folder)
 
     @staticmethod
     def _listing(folder: str) -> frozenset[str]:
@@ -86,15 +89,16 @@ def _portable(names: pd.Series, disk: _Disk) -> pd.Series:
     absolute = names[names.str.match(_ABSOLUTE.pattern)]
     if absolute.empty or any(disk.find(name) for name in absolute):
         return names
-    shared = posixpath.dirname(os.path.commonprefix(absolute.tolist()))
-    return names.mask(names.index.isin(absolute.index), absolute.str[len(shared) + 1 :])
+    rooted = "/" + absolute.str.lstrip("/")
+    shared = posixpath.commonpath([posixpath.dirname(name) for name in rooted])
+    return names.mask(names.index.isin(absolute.index), rooted.str[len(shared) :].str.lstrip("/"))
 
 
 def _usual_folders(base: Path, split: str, base_was_given: bool, disk: _Disk) -> list[Path]:
     """Where a split's images may be, likeliest first. Training rows are never looked for among test images."""
     own = [base / name for name in sorted(disk.listing(base.as_posix())) if split and split_named(name) == split]
     own = [folder for folder in own if folder.is_dir()]
-    usual = [base / "train", base / "train_images", base / "images"]
+    usual = [base / "train", base / "train_images", base / "images", base / "photos"]
     return list(dict.fromkeys([base, *own, *usual] if base_was_given else [*own, base, *usual]))
 
 
@@ -102,7 +106,7 @@ def _search(folders: list[Path], names: pd.Series, disk: _Disk, notes: list[str]
     """The paths found from each folder that is used, starting with the one that has the most of the names."""
     hits = {}
     for folder in folders:
-        if start := disk.find(folder.as_posix()):
+        if start := disk.find_folder(folder.as_posix()):
             paths = pd.Series([disk.find(_join(start, name)) for name in names.tolist()], names.index, dtype=object)
             hits[Path(start)] = paths[paths != ""]
     chosen: dict[Path, pd.Series] = {}

@@ -26,7 +26,7 @@ def profile_images(catalog: Catalog) -> ImageProfile:
     rows = np.unique(np.linspace(0, len(catalog.table) - 1, min(_SAMPLE, len(catalog.table))).astype(int))
     crops = replace(catalog, table=catalog.table.iloc[rows]).crops()
     with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda crop: _profile(*crop, catalog.box_margin), crops))
+        results = list(pool.map(lambda crop: _profile(crop[0], crop[1], catalog.box_margin), crops))
     profiles = [result for result in results if isinstance(result, ImageProfile)]
     if not profiles:
         raise ValueError(f"None of the images sampled in {catalog.root} can be read. {results[0] if results else ''}")

@@ -33,7 +33,7 @@ _UNKNOWN = frozenset({"", "newwhale", "newindividual", "unknown"})
 
 def plain(name: str) -> str:
     """A heading or a keyword without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", fold(name)) or name.strip()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name.strip()
 
 
 def fold(name: str) -> str:
@@ -49,7 +49,7 @@ def split_named(name: str) -> str:
 
 def identity_named(name: str) -> str:
     """The identity that a cell or folder names, or "" where it says that the individual is unknown."""
-    return "" if plain(name) in _UNKNOWN else unicodedata.normalize("NFC", name)
+    return "" if plain(name) in _UNKNOWN else " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def is_image_name(name: str) -> bool:

@@ -98,9 +98,7 @@ class _Child:
         return answer
 
     def close(self) -> None:
-        with suppress(OSError):
-            self.process.__exit__(None, None, None)
-        self.process.wait()
+        self.process.communicate()
 
 
 def _serve() -> None:

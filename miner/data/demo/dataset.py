@@ -13,7 +13,7 @@ from miner.data.demo.plan import DemoSpec, Photo, plan_demo
 from miner.data.workers import map_in_parallel
 from miner.progress import Progress, silent
 
-_VERSION = 0  # raise it when the drawing changes
+_VERSION = 2  # raise it when the drawing changes
 _FAMILY, _WHALE, _SHOT = 1, 2, 3  # separate random streams
 
 

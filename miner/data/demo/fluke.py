@@ -74,16 +74,16 @@ def _edges(family: np.random.Generator, own: np.random.Generator) -> tuple[np.nd
 def _pigment(family: np.random.Generator, own: np.random.Generator, depth: np.ndarray) -> np.ndarray:
     """How white each pixel is. As in catalogues, flukes run from all white to all black, with a dark core and rim."""
     out = abs(_ACROSS)
-    whiteness = family.choice([1.35, 0.9, 0.4, -0.15, -0.8], p=[0.2, 0.27, 0.27, 0.18, 0.08]) + family.normal(0, 0.12)
-    patch = 1 - ((out - family.uniform(0.48, 0.7)) / 0.42) ** 2 - ((depth - family.uniform(0.3, 0.52)) / 0.6) ** 2
-    blotches = smooth_field(family, (11, 5), SIZE)
-    field = whiteness + 0.75 * patch - 0.4 + 0.36 * blotches + 0.3 * blotches[:, ::-1]
-    field += 0.2 * smooth_field(own, (22, 9), SIZE) + family.uniform(0.05, 0.2) * smooth_field(own, (90, 24), SIZE)
-    core = family.uniform(0.04, 0.16) + family.uniform(0.03, 0.2) * depth.clip(0, 1.3) ** 2
+    whiteness = family.choice([1.5, 0.95, 0.5, 0, -0.7], p=[0.17, 0.28, 0.27, 0.18, 0.1]) + family.normal(0, 0.1)
+    patch = -(((out - family.uniform(0.5, 0.72)) / 0.45) ** 2) - ((depth - family.uniform(0.3, 0.5)) / 0.6) ** 2
+    blotches = smooth_field(family, (int(family.integers(9, 18)), int(family.integers(5, 8))), SIZE)
+    field = whiteness + 0.15 + family.uniform(0.5, 0.8) * patch + 0.4 * blotches + 0.3 * blotches[:, ::-1]
+    field += 0.2 * smooth_field(own, (26, 12), SIZE) + family.uniform(0.06, 0.26) * smooth_field(own, (90, 36), SIZE)
+    core = family.uniform(0.02, 0.17) + family.uniform(0.03, 0.2) * depth.clip(0, 1.3) ** 2
     field -= (
         3 * np.exp(-((out / core) ** 2)) + 3 * ramp(depth, 0.72, 1.05) + 2 * ramp(-depth, -family.uniform(0.06, 0.2), 0)
     )
-    softness = family.uniform(0.08, 0.35)
+    softness = family.uniform(0.1, 0.45)
     return ramp(field, -softness, softness).astype(np.float32)
 
 

@@ -18,7 +18,7 @@ _WEATHERS = np.array(
         [(16, 58, 100), (104, 158, 200), (168, 202, 232), (262, 258, 250)],  # clear
         [(48, 66, 80), (158, 174, 184), (204, 210, 216), (232, 238, 246)],  # overcast
         [(18, 70, 78), (112, 168, 170), (190, 214, 222), (246, 254, 250)],  # green coastal water
-        [(40, 54, 84), (208, 170, 146), (240, 202, 166), (274, 240, 206)],  # evening
+        [(40, 54, 84), (208, 170, 146), (240, 202, 166), (264, 244, 222)],  # evening
         [(28, 50, 76), (118, 142, 166), (160, 178, 200), (216, 228, 250)],  # shade
     ],
     np.float32,
@@ -40,10 +40,13 @@ def draw_photo(fluke: Image.Image, rng: np.random.Generator) -> Image.Image:
         SIZE, Image.Transform.PERSPECTIVE, _warp(corners), Image.Resampling.BILINEAR
     )
     stock_x, stock_y = corners[2:].mean(axis=0)
-    waterline = int(min(stock_y - rng.uniform(6, 34), HEIGHT - 6))
+    sunk = rng.uniform(34, 50) if rng.random() < 0.15 else rng.uniform(6, 34)  # some are caught late in the dive
+    waterline = int(min(stock_y - sunk, HEIGHT - 6))
     _add_drips(photo, whale, rng, waterline)
     photo.paste(whale, mask=whale)
     _add_near_water(photo, sea, rng, stock_x, waterline)
+    if rng.random() < 0.18:
+        _add_mist(photo, rng)
 
     if rng.random() < 0.45:  # out of focus, or far off and enlarged
         shrink = rng.uniform(0.38, 0.85)
@@ -96,7 +99,7 @@ def _colour(values: np.ndarray) -> tuple[int, ...]:
 
 def _lit(fluke: Image.Image, rng: np.random.Generator, light: np.ndarray, sky: np.ndarray) -> Image.Image:
     """Against the sun the pattern dims towards a silhouette, and haze lifts its blacks."""
-    exposure = rng.uniform(0.4, 0.65) if rng.random() < 0.12 else rng.uniform(0.8, 1.1)
+    exposure = rng.uniform(0.4, 0.65) if rng.random() < 0.12 else rng.uniform(0.8, 1.04)
     haze = rng.uniform(0, 0.4) ** 2
     curves = np.outer(light * exposure * (1 - haze), _LEVELS ** rng.uniform(0.8, 1.25)) + haze * sky[:, None]
     return fluke.point([*curves.clip(0, 255).astype(int).ravel().tolist(), *range(256)])
@@ -104,11 +107,11 @@ def _lit(fluke: Image.Image, rng: np.random.Generator, light: np.ndarray, sky: n
 
 def _pose(rng: np.random.Generator) -> np.ndarray:
     """Where the flat drawing's corners land in the photo, clockwise from the top left."""
-    scale, yaw, roll = rng.uniform(0.74, 0.9), rng.normal(0, 0.26), rng.normal(0, 0.075)
+    scale, yaw, roll = rng.uniform(0.73, 0.9), rng.normal(0, 0.3), rng.normal(0, 0.085)
     x = np.array([-1, 1, 1, -1]) * flat.WIDTH / 2
     y = np.array([-1, -1, 1, 1]) * flat.HEIGHT / 2
     nearness = scale / (1 + x * np.sin(yaw) / 520)
-    x, y = (x * np.cos(yaw) + y * rng.normal(0, 0.07)) * nearness, y * rng.uniform(0.8, 1.08) * nearness
+    x, y = (x * np.cos(yaw) + y * rng.normal(0, 0.07)) * nearness, y * rng.uniform(0.74, 1.1) * nearness
     x, y = x * np.cos(roll) - y * np.sin(roll), x * np.sin(roll) + y * np.cos(roll)
     return np.column_stack([x - x.mean() + WIDTH / 2 + rng.normal(0, 6), y + HEIGHT / 2 + 4 + rng.normal(0, 4)])
 
@@ -149,6 +152,16 @@ def _add_near_water(photo: Image.Image, sea: Image.Image, rng: np.random.Generat
     churn = np.exp(-((aside / rng.uniform(28, 80)) ** 2) - ((below - 1) / rng.uniform(3, 10)) ** 2)
     froth = churn * (1 + 0.55 * smooth_field(rng, (110, max(size[1] // 2, 2)), size))
     photo.paste((236, 242, 245), (0, top), _grey(235 * ramp(froth, 0.25, 1.15)))
+
+
+def _add_mist(photo: Image.Image, rng: np.random.Generator) -> None:
+    """A neighbour's blow, drifting across part of the fluke."""
+    small = WIDTH // 4, HEIGHT // 4
+    across = np.linspace(0, 1, small[0])[None, :] - rng.uniform(0.1, 0.9)
+    down = np.linspace(0, 1, small[1])[:, None] - rng.uniform(0.3, 0.7)
+    cloud = np.exp(-((across / rng.uniform(0.1, 0.22)) ** 2) - (down / 0.5) ** 2)
+    density = 215 * ramp(cloud * (1 + 0.25 * smooth_field(rng, (20, 9), small)), 0.03, 1.1)
+    photo.paste((226, 232, 238), mask=_grey(density).resize(SIZE, Image.Resampling.BILINEAR))
 
 
 def _grey(levels: np.ndarray) -> Image.Image:
