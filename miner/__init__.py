@@ -1,1 +1,30 @@
 """Hard pairs for Siamese networks, chosen by linear assignment."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from miner.mining.assignment import Assignment, assign
+    from miner.mining.errors import Infeasible
+    from miner.mining.pair_miner import EpochPairs, PairMiner
+
+__all__ = ["Assignment", "EpochPairs", "Infeasible", "PairMiner", "assign"]
+
+# Loaded on first use, so that `pair-miner status` pays for none of them.
+_HOMES = {
+    "Assignment": "mining.assignment",
+    "EpochPairs": "mining.pair_miner",
+    "Infeasible": "mining.errors",
+    "PairMiner": "mining.pair_miner",
+    "assign": "mining.assignment",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'miner' has no attribute {name!r}")
+    return getattr(import_module(f"miner.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,21 @@
+"""The `pair-miner` command. Each action imports what it needs when it runs, so that the quick ones start quickly."""
+
+import os
+import sys
+
+from miner.cli.parser import build_parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    try:
+        arguments.action(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+        print(f"pair-miner: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ValueError | OSError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

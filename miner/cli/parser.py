@@ -1,0 +1,84 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any, get_args
+
+from miner.cli import modelling, running
+from miner.data.options import DataOptions
+from miner.runs.commands import COMMANDS
+from miner.runs.settings import Settings
+
+_DATA = "demo, an image folder or a label file"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="pair-miner", description="Train a Siamese network on pairs mined by linear assignment."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    settings = {setting.name: setting for setting in fields(Settings)}
+
+    def command(action: Callable[[argparse.Namespace], None], *, on_run: bool = True) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(action.__name__, help=action.__doc__, description=action.__doc__)
+        subparser.set_defaults(action=action)
+        if on_run:
+            subparser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+        return subparser
+
+    dashboard = command(running.dashboard, on_run=False)
+    dashboard.add_argument("--runs", metavar="DIR", type=Path, help="default: $PAIR_MINER_RUNS, or else ./runs")
+    dashboard.add_argument("--port", metavar="N", type=int, help="default: the first free one from 8501")
+
+    inspect = command(modelling.inspect, on_run=False)
+    _add_data(inspect)
+    inspect.add_argument("--labels-only", action="store_true", help="read the labels, and touch no image")
+    _add_settings(inspect, [settings["val_fraction"], settings["seed"]])
+
+    train = command(running.train, on_run=False)
+    train.add_argument("--run", type=Path, required=True, help="a new folder for the run")
+    train.add_argument("--config", metavar="FILE.toml", type=Path, help="settings; flags win over it")
+    _add_settings(
+        train, [setting for setting in fields(Settings)[len(fields(DataOptions)) :] if setting.name != "data"]
+    )
+    _add_data(train, nargs="?")
+
+    command(running.resume).add_argument("--epochs", metavar="N", type=int, help="epochs in all")
+
+    send = command(running.send)
+    send.add_argument("command", choices=COMMANDS)
+    send.add_argument("value", nargs="?", type=float, help="the hardness, from 0 to 1")
+
+    status = command(running.status)
+    command(running.pairs).add_argument("--epoch", metavar="N", type=int, help="default: the last finished")
+
+    evaluate = command(modelling.evaluate)
+    _add_data(evaluate)
+    evaluate.add_argument("--split", choices=("all", "train", "val", "test"), help="default: test if there is one")
+    _add_settings(evaluate, [settings["device"]])
+
+    for reporter in (inspect, status, evaluate):
+        reporter.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def _add_data(parser: argparse.ArgumentParser, **positional: Any) -> None:
+    parser.add_argument("data", metavar="DATA", help=_DATA, **positional)
+    _add_settings(parser.add_argument_group("reading DATA"), fields(DataOptions))
+
+
+def _add_settings(parser: argparse._ActionsContainer, settings: Iterable[Field]) -> None:
+    """A flag that is not given is None, so that it overrides nothing."""
+    for setting in settings:
+        flag, kind = "--" + setting.name.replace("_", "-"), (get_args(setting.type) or (setting.type,))[0]
+        description = setting.metadata["help"].replace("%", "%%")
+        if kind is bool:
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=description)
+            continue
+        if setting.default is not None:
+            description += f" (default: {setting.default})"
+        choices = setting.metadata.get("choices")
+        metavar = None if choices else {int: "N", float: "X"}.get(kind)
+        parser.add_argument(flag, type=kind, choices=choices, metavar=metavar, help=description)

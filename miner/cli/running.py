@@ -1,0 +1,108 @@
+"""Commands that start, steer and read runs."""
+
+import json
+import os
+import signal
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from miner.cli.console import note, print_csv, progress_bar, with_flags
+from miner.runs import commands
+from miner.runs.run import Run, runs_folder
+from miner.runs.settings import Settings, read_settings
+from miner.runs.status import read_status
+
+
+def dashboard(arguments: Namespace) -> None:
+    """Serve the dashboard."""
+    from streamlit.web import cli
+
+    os.environ["PAIR_MINER_RUNS"] = str(arguments.runs.absolute() if arguments.runs else runs_folder())
+    package = Path(__file__).parents[1]
+    installed, in_clone = package / "site" / "app.py", package.parent / "app.py"
+    port = [] if arguments.port is None else ["--server.port", str(arguments.port)]
+    cli.main(["run", str(installed if installed.exists() else in_clone), *port], prog_name="streamlit")
+
+
+def train(arguments: Namespace) -> None:
+    """Train a new run in the foreground."""
+    from miner.runs.launch import create_run
+
+    if arguments.data is None and arguments.config is None:
+        raise ValueError("train needs DATA: demo, an image folder or a label file.")
+    settings = with_flags(read_settings(arguments.config) if arguments.config else Settings(), arguments)
+    run = create_run(arguments.run, settings)
+    try:
+        _mine(run)
+    except ValueError:
+        if run.database_file.exists() and not read_status(run).refreshes:
+            run.delete()  # it holds nothing, and would be in the way of the corrected command
+        raise
+
+
+def resume(arguments: Namespace) -> None:
+    """Continue a stopped, crashed or finished run."""
+    from miner.runs.launch import check_resumable
+
+    run = Run.open(arguments.run)
+    check_resumable(run, read_status(run), arguments.epochs)
+    _mine(run, arguments.epochs)
+
+
+def send(arguments: Namespace) -> None:
+    """Steer a running miner, as the dashboard's buttons do."""
+    print(commands.send(Run.open(arguments.run), arguments.command, arguments.value))
+
+
+def status(arguments: Namespace) -> None:
+    """Say what a run's miner is doing."""
+    run = Run.open(arguments.run)
+    now = read_status(run)
+    newest = run.query("SELECT scalars FROM epochs WHERE epoch = ?", now.epochs_done)
+    scalars = json.loads(newest[0][0]) if newest else {}
+    if arguments.json:
+        print(json.dumps(asdict(now) | {"scalars": scalars}, indent=2))
+        return
+    facts = {
+        "state": now.state + (f": {now.error}" if now.error else ""),
+        "doing": now.task + (f" ({now.task_done:,} of {now.task_total:,})" if now.task_total else ""),
+        "data": "synthetic" if now.synthetic else "",
+        "epochs": f"{now.epochs_done}" + (f" of {now.epochs_planned}" if now.epochs_planned else ""),
+        "mode": now.mode + (f", hardness {now.hardness:g}" if now.mode == "lap" else ""),
+        "refreshes": str(now.refreshes),
+        "device": now.device,
+        **{name: f"{value:.4f}" for name, value in scalars.items()},
+        "validation": now.validation,
+    }
+    if not now.active:
+        del facts["doing"]
+    print("\n".join(f"{name:<15} {value}" for name, value in facts.items() if value))
+
+
+def pairs(arguments: Namespace) -> None:
+    """Print an epoch's pairs as CSV."""
+    from miner.runs.pair_table import pair_table
+    from miner.spreadsheets import to_csv
+
+    print_csv(to_csv(pair_table(Run.open(arguments.run), arguments.epoch)))
+
+
+def _mine(run: Run, epochs: int | None = None) -> None:
+    from miner.runs.session import Session
+
+    with progress_bar() as bar, Session(run, bar, lambda line: note([line])) as session:
+
+        def stop(number: int, frame: object) -> None:
+            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
+            session.stop()
+
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
+        session.progress("Loading PyTorch")
+        from miner.training.setup import train_run
+
+        train_run(session, epochs)
+    ended = read_status(run)
+    best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
+    print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")

@@ -1,0 +1,1 @@
+"""A run on disk: all that the miner and the dashboard share."""

@@ -1,0 +1,70 @@
+"""Creating training runs, and starting miners that outlive their starter."""
+
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+from miner.mining.hardness import DEFAULT_HARDNESS
+from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
+from miner.runs.settings import DEMO, Settings, write_settings
+from miner.runs.status import STATUS_ROW, Status, read_status
+
+
+def create_run(folder: str | Path, settings: Settings) -> Run:
+    run = Run.create(
+        folder,
+        synthetic=settings.data == DEMO,
+        epochs_planned=settings.epochs,
+        mode=settings.mode,
+        hardness=DEFAULT_HARDNESS if settings.hardness is None else settings.hardness,
+    )
+    write_settings(run.settings_file, settings.anchored(Path.cwd()))
+    return run
+
+
+def start_detached(folder: str | Path, settings: Settings) -> Run:
+    run = create_run(folder, settings)
+    _spawn(run)
+    return run
+
+
+def resume_detached(run: Run, epochs: int | None = None) -> None:
+    """Continue a run, up to `epochs` in all."""
+    status = read_status(run)
+    if status.active:
+        raise RunError(f"{run.folder} is already {status.state}.")
+    check_resumable(run, status, epochs)
+    with run.transaction() as database:
+        starting = {"state": "starting", "task": "Starting", "error": ""}
+        update(database, "status", STATUS_ROW, alive_until=time.time() + STARTUP_SECONDS, **starting)
+    _spawn(run, *([] if epochs is None else ["--epochs", str(epochs)]))
+
+
+def check_resumable(run: Run, status: Status, epochs: int | None) -> None:
+    if status.own_loop:
+        raise RunError(f"{run.folder} was recorded from your own loop, so only that loop can continue it.")
+    if status.state == "finished" if epochs is None else epochs <= status.epochs_done:
+        raise RunError(
+            f"{run.folder} has already done {status.epochs_done} epochs. To train more, give --epochs a larger total."
+        )
+
+
+def _spawn(run: Run, *flags: str) -> None:
+    # Its own session, or on Windows its own console and group, keeps the starter's Ctrl-C away from it.
+    if sys.platform == "win32":
+        creation_flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        creation_flags = 0
+    with run.log_file.open("ab") as log:
+        miner = subprocess.Popen(
+            [sys.executable, "-m", "miner", "resume", str(run.folder), *flags],
+            cwd=Path(__file__).parents[2],  # finds the package in a clone that is not installed
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            creationflags=creation_flags,
+        )
+    threading.Thread(target=miner.wait, daemon=True).start()  # leaves no zombie

@@ -1,0 +1,175 @@
+"""A run's folder and its database."""
+
+import os
+import shutil
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+# Until a new miner's first heartbeat, its creator vouches for it for this long.
+STARTUP_SECONDS = 20.0
+
+
+class RunError(ValueError):
+    """A run cannot be read, written or steered. The message says why."""
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where a run keeps what. Make one with `create` or `open`."""
+
+    folder: Path
+
+    @classmethod
+    def create(cls, folder: str | Path, **status: Any) -> "Run":
+        """Start a new run, whose status row has the given columns."""
+        run = cls(Path(folder).absolute())
+        if run.folder.exists() and (run.folder.is_file() or any(run.folder.iterdir())):
+            raise RunError(f"{folder} already exists, and a run is never overwritten. Choose another name.")
+        run.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            run.epochs_folder.mkdir()
+        except FileExistsError:
+            raise RunError(f"Another process has just started a run in {folder}.") from None
+        run.snapshots_folder.mkdir()
+        run.checkpoints_folder.mkdir()
+        now = time.time()
+        status |= {"uid": uuid.uuid4().hex, "created_at": now, "alive_until": now + STARTUP_SECONDS}
+        # Built aside, so that a reader finds either no run or a whole one.
+        with replacing(run.database_file) as draft, closing(sqlite3.connect(draft)) as database, database:
+            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+            database.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION};")
+            insert(database, "status", **status)
+        return run
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Run":
+        run = cls(Path(folder).absolute())
+        version = run.query("PRAGMA user_version")[0][0]
+        if version > FORMAT_VERSION:
+            raise RunError(
+                f"{folder} has run format {version}, and this Pair Miner reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        return run
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def database_file(self) -> Path:
+        return self.folder / "run.sqlite"
+
+    @property
+    def thumbnails_file(self) -> Path:
+        return self.folder / "thumbnails.sqlite"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.folder / "settings.toml"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder / "miner.lock"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "miner.log"
+
+    @property
+    def epochs_folder(self) -> Path:
+        return self.folder / "epochs"
+
+    @property
+    def snapshots_folder(self) -> Path:
+        return self.folder / "snapshots"
+
+    @property
+    def checkpoints_folder(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def pairs_file(self, epoch: int) -> Path:
+        return self.epochs_folder / f"{epoch:06d}.npy"
+
+    def results_file(self, epoch: int) -> Path:
+        return self.epochs_folder / f"{epoch:06d}-results.npy"
+
+    def snapshot_file(self, refresh: int) -> Path:
+        return self.snapshots_folder / f"{refresh:06d}.npz"
+
+    def checkpoint_file(self, epoch: int) -> Path:
+        return self.checkpoints_folder / f"{epoch:06d}.safetensors"
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
+        if not self.database_file.is_file():
+            cause = "it has no run.sqlite" if self.folder.is_dir() else "there is no such folder"
+            raise RunError(f"{self.folder} is not a run: {cause}.")
+        with connect(self.database_file) as database:
+            # A writer takes its lock at once: upgrading a read lock fails without waiting.
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield database
+
+    def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        with self.transaction(write=False) as database:
+            return database.execute(sql, parameters).fetchall()
+
+    def delete(self) -> None:
+        """Remove the run. Files that Pair Miner did not put there stay, and their folder with them."""
+        for file in (self.database_file, self.thumbnails_file, self.settings_file, self.lock_file, self.log_file):
+            file.unlink(missing_ok=True)
+        for folder in (self.epochs_folder, self.snapshots_folder, self.checkpoints_folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        if not self.folder.is_symlink() and not any(self.folder.iterdir()):
+            self.folder.rmdir()
+
+
+def runs_folder() -> Path:
+    return Path(os.environ.get("PAIR_MINER_RUNS", "runs")).absolute()
+
+
+def list_runs(folder: Path) -> list[Path]:
+    """The run folders in `folder`, the most recently active first. Broken ones are listed too."""
+    databases = sorted(folder.glob("*/run.sqlite"), key=lambda file: file.stat().st_mtime, reverse=True)
+    return [file.parent for file in databases]
+
+
+@contextmanager
+def connect(file: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that commits on success. It keeps the rollback journal: WAL is unsafe on network disks."""
+    try:
+        with closing(sqlite3.connect(file, timeout=30)) as database, database:
+            database.row_factory = sqlite3.Row
+            yield database
+    except sqlite3.DatabaseError as error:
+        raise RunError(f"Cannot use {file}: {error}.") from error
+
+
+def insert(database: sqlite3.Connection, table: str, **columns: object) -> int:
+    """Add a row, and return its id."""
+    sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    return database.execute(sql, tuple(columns.values())).lastrowid or 0
+
+
+def update(database: sqlite3.Connection, table: str, row_id: int, **columns: object) -> None:
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    database.execute(f"UPDATE {table} SET {assignments} WHERE rowid = ?", (*columns.values(), row_id))
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `file` only once it is whole and on the disk."""
+    draft = file.with_name(f".draft-{file.name}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

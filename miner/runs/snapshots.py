@@ -1,0 +1,59 @@
+"""The arrays kept from each refresh, and their thinning to a disk budget."""
+
+import os
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from miner.runs.history import reading
+from miner.runs.run import Run, replacing
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Every image's unit-length embedding, with the arrays of `miner.mining.survey.CostSurvey`."""
+
+    embeddings: np.ndarray
+    order: np.ndarray
+    picture: np.ndarray
+    identity_order: np.ndarray
+    picture_by_identity: np.ndarray
+    nearest: np.ndarray
+    nearest_costs: np.ndarray
+
+
+def write_snapshot(run: Run, refresh: int, snapshot: Snapshot) -> None:
+    with replacing(run.snapshot_file(refresh)) as draft:
+        np.savez(draft, **vars(snapshot))
+
+
+def read_snapshot(run: Run, refresh: int) -> Snapshot | None:
+    """None for a snapshot that has been thinned away."""
+    if not run.snapshot_file(refresh).exists():
+        return None
+    with reading(run.snapshot_file(refresh)) as file, np.load(file) as arrays:
+        return Snapshot(**{field.name: arrays[field.name] for field in fields(Snapshot)})
+
+
+def kept_snapshots(run: Run) -> list[int]:
+    return sorted(int(file.stem) for file in run.snapshots_folder.glob("[0-9]*.npz"))
+
+
+def thin_snapshots(run: Run, budget_bytes: float) -> int:
+    """Delete snapshots until the run, checkpoints aside, fits the budget. Returns how many went.
+
+    What stays is spread evenly over the run, and always includes the first and the newest.
+    """
+    folders = (run.folder, run.epochs_folder, run.snapshots_folder)
+    used = 0
+    for entry in (entry for folder in folders for entry in os.scandir(folder)):
+        if entry.name.endswith((".sqlite", ".npy", ".npz")):  # journals come and go
+            used += entry.stat().st_size
+    kept = kept_snapshots(run)
+    before = len(kept)
+    while used > budget_bytes and len(kept) > 2:
+        least_missed = 1 + int(np.argmin(np.subtract(kept[2:], kept[:-2])))
+        file = run.snapshot_file(kept.pop(least_missed))
+        used -= file.stat().st_size
+        file.unlink()
+    return before - len(kept)

@@ -1,0 +1,70 @@
+"""Whether a run's miner is alive, and what it is doing."""
+
+import time
+from dataclasses import dataclass, fields, replace
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from miner.runs.run import Run
+
+State = Literal["starting", "running", "paused", "stopped", "finished", "failed"]
+STATUS_ROW = 1
+
+
+@dataclass(frozen=True)
+class Status:
+    """The status row (see schema.sql), and counts that change whenever there is something new to show."""
+
+    uid: str
+    created_at: float
+    own_loop: bool
+    synthetic: bool
+    metric: str
+    validation: str
+    state: State
+    error: str
+    device: str
+    task: str
+    task_done: int
+    task_total: int
+    epochs_planned: int | None
+    best_epoch: int | None
+    mode: str
+    hardness: float
+    refresh_requested: bool
+    epochs_done: int
+    epochs_mined: int  # one more than epochs_done while an epoch trains
+    refreshes: int
+    events: int
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("starting", "running", "paused")
+
+
+def read_status(run: Run) -> Status:
+    row = run.query(
+        """SELECT *,
+            coalesce((SELECT epoch FROM epochs WHERE finished_at ORDER BY epoch DESC LIMIT 1), 0) AS epochs_done,
+            coalesce((SELECT max(epoch) FROM epochs), 0) AS epochs_mined,
+            coalesce((SELECT max(refresh) FROM refreshes), 0) AS refreshes,
+            coalesce((SELECT max(id) FROM events), 0) AS events
+        FROM status"""
+    )[0]
+    columns = {field.name: row[field.name] for field in fields(Status)}
+    status = Status(**columns | {field.name: bool(row[field.name]) for field in fields(Status) if field.type is bool})
+    # The heartbeat speaks for a miner on another machine, and the lock for one that is too busy to beat.
+    if status.active and time.time() > row["alive_until"] and not _is_locked(run):
+        return replace(status, state="failed", error="The miner ended without a word: it was killed, or it crashed.")
+    return status
+
+
+def _is_locked(run: Run) -> bool:
+    try:
+        with FileLock(run.lock_file, blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only folder
+        return False

@@ -1,0 +1,1 @@
+"""The built-in Siamese network, its training and its use."""

@@ -1,0 +1,83 @@
+"""Checkpoints as safetensors files: named groups of tensors, and JSON notes. Nothing is pickled."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from miner.runs.run import Run, RunError, replacing
+from miner.runs.status import read_status
+from miner.training.network import Architecture, Embedder
+
+Tensors = Mapping[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    groups: Mapping[str, Tensors]
+    notes: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, file: Path) -> "Checkpoint":
+        groups: defaultdict[str, dict[str, torch.Tensor]] = defaultdict(dict)
+        try:
+            with safe_open(file, "pt") as stored:
+                for key in stored.keys():  # noqa: SIM118 (not a dict)
+                    group, _, name = key.partition("/")
+                    groups[group][name] = stored.get_tensor(key).clone()  # lets go of the mapped file
+                return cls(groups, json.loads(stored.metadata()["notes"]))
+        except (OSError, SafetensorError) as error:
+            raise RunError(f"The checkpoint {file} is missing or damaged ({error}).") from error
+
+    def write(self, file: Path) -> None:
+        tensors = {
+            f"{group}/{name}": tensor.detach().cpu().contiguous()
+            for group, members in self.groups.items()
+            for name, tensor in members.items()
+        }
+        with replacing(file) as draft:
+            draft.write_bytes(save(tensors, {"notes": json.dumps(self.notes)}))
+
+    def network(self) -> Embedder:
+        network = Embedder(Architecture(**self.notes["architecture"]))
+        network.load_state_dict(self.groups["network"])
+        return network
+
+
+def read_chosen_checkpoint(run: Run) -> tuple[Checkpoint, str]:
+    """The best checkpoint, or the last where there is no validation, and words that say which."""
+    status = read_status(run)
+    epoch, which = (status.best_epoch, "best") if status.best_epoch else (status.epochs_done, "last")
+    if not run.checkpoint_file(epoch).exists() and (status.own_loop or not epoch):
+        cause = "it was recorded from your own loop" if status.own_loop else "its miner has not got that far"
+        raise RunError(f"{run.folder} has no checkpoint: {cause}.")
+    return Checkpoint.read(run.checkpoint_file(epoch)), f"{which} (epoch {epoch})"
+
+
+def prune_checkpoints(run: Run) -> None:
+    status = read_status(run)
+    kept = {run.checkpoint_file(epoch) for epoch in (status.epochs_done, status.best_epoch) if epoch is not None}
+    for file in set(run.checkpoints_folder.glob("*.safetensors")) - kept:
+        file.unlink()
+
+
+def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:
+    state = optimiser.state_dict()["state"]
+    return {f"{index}.{name}": tensor for index, tensors in state.items() for name, tensor in tensors.items()}
+
+
+def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: Tensors) -> None:
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    state: defaultdict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+    for key, tensor in tensors.items():
+        index, _, name = key.partition(".")
+        # A fused optimiser reads its moments in the parameter's own memory layout.
+        like = parameters[int(index)]
+        state[int(index)][name] = tensor if name == "step" else torch.empty_like(like).copy_(tensor)
+    optimiser.load_state_dict({"state": dict(state), "param_groups": optimiser.state_dict()["param_groups"]})

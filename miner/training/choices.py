@@ -1,0 +1,59 @@
+"""The settings that the user left to the miner, chosen from the recipe, the data and the device."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from miner.data.catalog import Catalog
+from miner.data.profile import ImageProfile, profile_images
+from miner.runs.settings import BUILTIN_BACKBONE, Settings
+from miner.training.network import Architecture
+from miner.training.recipes import RECIPES
+
+PHOTO_BACKBONE = "resnet18.a1_in1k"
+# A pretrained backbone has little to offer on images whose longer side is no more than this.
+SMALL_IMAGE_SIDE = 64
+
+
+def choose_network(
+    settings: Settings, catalog: Catalog, device: torch.device, initial: Architecture | None
+) -> tuple[Settings, int]:
+    """Settings with a backbone and a size, and the number of colour channels."""
+    if initial:
+        size = f"{initial.width}x{initial.height}"
+        return _fill(settings, backbone=initial.backbone, size=size), initial.channels
+    profile = profile_images(catalog)
+    simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
+    settings = _fill(settings, backbone=BUILTIN_BACKBONE if simple else PHOTO_BACKBONE)
+    if settings.backbone != BUILTIN_BACKBONE:
+        return _fill(settings, size=_size_like(profile, 96 if device.type == "cpu" else 224, step=32)), 3
+    side = 32 if profile.bilevel else 48 if device.type == "cpu" else 96
+    return _fill(settings, size=_size_like(profile, side, step=16)), 1 if profile.grey else 3
+
+
+def choose_training(settings: Settings, trainable: int, device: torch.device) -> Settings:
+    recipe = RECIPES[settings.recipe]
+    builtin = settings.backbone == BUILTIN_BACKBONE
+    # Small sets get more epochs, though not in proportion, as they are learned by heart sooner.
+    epochs = (1800 if builtin else 300) * (1 if device.type == "cpu" else 3) / math.sqrt(trainable)
+    return _fill(
+        settings,
+        epochs=min(max(round(epochs), 6), 60),
+        batch_size=128 if builtin and trainable >= 4000 else 64,
+        lr=3e-3 if builtin else 5e-4,
+        hardness=recipe.hardness,
+        solver=recipe.solver,
+        refresh_every=recipe.refresh_every,
+    )
+
+
+def _size_like(profile: ImageProfile, side: int, step: int) -> str:
+    """About side x side pixels, in the images' own proportions."""
+    stretch = math.sqrt(min(max(profile.width / profile.height, 1 / 4), 4))
+    return "x".join(str(step * max(1, round(length / step))) for length in (side * stretch, side / stretch))
+
+
+def _fill(settings: Settings, **choices: Any) -> Settings:
+    return replace(settings, **{name: value for name, value in choices.items() if getattr(settings, name) is None})

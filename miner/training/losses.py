@@ -1,0 +1,58 @@
+"""Losses over a batch of unit-length embeddings."""
+
+from typing import NamedTuple
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class Targets(NamedTuple):
+    """What is known of a batch's k images."""
+
+    matching: torch.Tensor  # (p, 2) the epoch's pairs, as positions in the batch
+    different: torch.Tensor
+    identities: torch.Tensor  # (k,) codes
+    views: torch.Tensor
+
+
+def pair_cosines(embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+    return (embeddings[pairs[..., 0]] * embeddings[pairs[..., 1]]).sum(dim=-1)
+
+
+class Loss(nn.Module):
+    def costs(self, embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+        """The cost that mining would give each pair."""
+        return (1 - pair_cosines(embeddings, pairs)) / 2
+
+
+class PairLoss(Loss):
+    """Binary cross-entropy on the epoch's pairs alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_slope = nn.Parameter(torch.tensor(2.3))
+        self.even_cosine = nn.Parameter(torch.tensor(0.5))
+
+    def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
+        matching, different = (
+            self.log_slope.exp() * (pair_cosines(embeddings, pairs) - self.even_cosine)
+            for pairs in (targets.matching, targets.different)
+        )
+        return (functional.softplus(-matching).mean() + functional.softplus(different).mean()) / 2
+
+
+class BatchLoss(Loss):
+    """Each match against every impostor in the batch, among which the mined one is usually the hardest."""
+
+    def __init__(self, temperature: float = 0.1) -> None:
+        super().__init__()
+        self.temperature = temperature
+
+    def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
+        logits = embeddings @ embeddings.T / self.temperature
+        same_identity = targets.identities[:, None] == targets.identities
+        matches = (same_identity & (targets.views[:, None] == targets.views)).fill_diagonal_(False)
+        impostors = logits.masked_fill(same_identity, -1e4).logsumexp(dim=1, keepdim=True)
+        per_image = (functional.softplus(impostors - logits) * matches).sum(dim=1) / matches.sum(dim=1).clamp(min=1)
+        return per_image.mean()

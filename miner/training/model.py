@@ -1,0 +1,32 @@
+"""A run's trained network, put to use on any data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from miner.data.cache import load_pixels
+from miner.data.catalog import Catalog
+from miner.progress import Progress
+from miner.runs.run import Run
+from miner.training.checkpoints import read_chosen_checkpoint
+from miner.training.devices import pick_device
+from miner.training.embedding import embed
+from miner.training.network import Embedder
+
+
+@dataclass(frozen=True)
+class Model:
+    run: Run
+    network: Embedder
+    checkpoint: str  # which one, in words
+
+    @classmethod
+    def load(cls, run: Run, device: str = "auto") -> "Model":
+        checkpoint, which = read_chosen_checkpoint(run)
+        return cls(run, checkpoint.network().on(pick_device(device)), which)
+
+    def embed(self, catalog: Catalog, progress: Progress) -> tuple[Catalog, np.ndarray]:
+        """The catalog's readable images, and their embeddings."""
+        shape = self.network.architecture
+        pixels = load_pixels(catalog, (shape.width, shape.height), shape.channels, progress)
+        return pixels.catalog, embed(self.network, pixels.take, np.arange(len(pixels)), progress)

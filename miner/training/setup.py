@@ -1,0 +1,135 @@
+"""From a run's folder to a trainer that is ready for its next epoch, whether the first or not."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from miner.mining.pair_miner import PairMiner
+from miner.runs.history import read_images
+from miner.runs.monitor import Monitor
+from miner.runs.records import record_images
+from miner.runs.run import Run
+from miner.runs.session import Session
+from miner.runs.settings import Settings, parse_size, read_settings, write_settings
+from miner.runs.status import read_status
+from miner.runs.thumbnails import add_thumbnails
+from miner.training.checkpoints import Checkpoint, read_chosen_checkpoint
+from miner.training.choices import choose_network, choose_training
+from miner.training.dataset import Dataset, check_unchanged, load_dataset, read_catalogs
+from miner.training.devices import pick_device
+from miner.training.learner import Learner
+from miner.training.metrics import Scorer, plan_protocol
+from miner.training.network import Embedder, new_network
+from miner.training.trainer import Trainer
+
+
+def train_run(session: Session, epochs: int | None = None) -> None:
+    """Train the session's run to its end, or to `epochs` in all."""
+    try:
+        prepare_trainer(session, epochs).train()
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            f"The device ran out of memory. Lower batch_size in {session.run.settings_file} and resume, "
+            "or start again with a smaller --size or --backbone."
+        ) from error
+
+
+def prepare_trainer(session: Session, epochs: int | None = None) -> Trainer:
+    run = session.run
+    settings = read_settings(run.settings_file)
+    if epochs is not None:
+        settings = replace(settings, epochs=epochs)
+    device = pick_device(settings.device)
+    session.describe(device=str(device))
+    epochs_done = read_status(run).epochs_done
+    resumed = epochs_done > 0 or run.checkpoint_file(0).exists()
+    checkpoint = Checkpoint.read(run.checkpoint_file(epochs_done)) if resumed else None
+
+    catalogs = read_catalogs(settings, session.progress)
+    session.progress("Building the network")
+    torch.manual_seed(settings.seed)
+    network = checkpoint.network() if checkpoint else _initial_network(settings)
+    if network:
+        shape = network.architecture
+        network.architecture = replace(shape, **_size_for(network, settings))
+    settings, channels = choose_network(settings, catalogs[0], device, network.architecture if network else None)
+    assert settings.backbone and settings.size
+    network = network or new_network(settings.backbone, parse_size(settings.size), channels)
+    dataset = load_dataset(catalogs, settings, channels, session.progress)
+    _enrol(session, dataset, settings)
+
+    table = dataset.table
+    labels = table["identity"].where(table["role"] == "train", "").to_numpy()
+    views = table["view"].to_numpy()
+    trainable = PairMiner(labels, unknown="", views=views).participants
+    chosen = choose_training(settings, len(trainable), device)
+    assert chosen.hardness is not None and chosen.solver and chosen.refresh_every
+    pair_miner = PairMiner(
+        labels, chosen.hardness, chosen.seed, solver=chosen.solver, unknown="", views=views, device=device
+    )
+    learner = Learner(network, dataset, chosen, device)
+    if checkpoint:
+        learner.restore(checkpoint, epochs_done)
+        pair_miner.load_state_dict({name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()})
+    elif not chosen.init:
+        learner.settle_statistics(trainable, session.obey)
+    pair_miner.time_budget = chosen.solver_budget
+
+    scorer = Scorer(table, plan_protocol(table, table["role"] == "val", table["role"] == "train"))
+    if chosen.val and not len(scorer.queries):
+        raise ValueError(f"No image of --val {chosen.val} has a match to find, so it cannot be scored.")
+    if chosen.hardness != settings.hardness and not run.query("SELECT 1 FROM commands WHERE name = 'hardness'"):
+        session.describe(hardness=chosen.hardness)
+    session.describe(epochs_planned=chosen.epochs, validation=scorer.describe() if len(scorer.queries) else "")
+    write_settings(run.settings_file, chosen)
+    opening = f"Resumed after epoch {epochs_done}" if resumed else "Started"
+    kind = "synthetic images" if catalogs[0].synthetic else "images"
+    session.report(
+        "state",
+        f"{opening} on {device}: {len(trainable):,} {kind} of {len(np.unique(labels[trainable])):,} identities, "
+        f"{chosen.backbone} at {chosen.size}, {chosen.epochs} epochs in all.",
+    )
+    monitor = Monitor(session, pair_miner, refresh_every=chosen.refresh_every, disk_budget_mb=chosen.disk_budget_mb)
+    return Trainer(session, monitor, learner, dataset, scorer, chosen)
+
+
+def _initial_network(settings: Settings) -> Embedder | None:
+    if not settings.init:
+        return None
+    initial = Run.open(settings.init)
+    network = read_chosen_checkpoint(initial)[0].network()
+    if settings.backbone not in (None, network.architecture.backbone, read_settings(initial.settings_file).backbone):
+        raise ValueError(f"--init {settings.init} has the backbone {network.architecture.backbone}: drop --backbone.")
+    return network
+
+
+def _size_for(network: Embedder, settings: Settings) -> dict[str, int]:
+    """A trained network's input size, which can change only where its weights do not depend on it."""
+    shape = network.architecture
+    width, height = parse_size(settings.size) if settings.size else (shape.width, shape.height)
+    fixed = shape.backbone == "builtin" or "img_size" in shape.arguments
+    if fixed and (width, height) != (shape.width, shape.height):
+        raise ValueError(f"The weights to start from take {shape.width}x{shape.height} images, not {settings.size}.")
+    return {"width": width, "height": height}
+
+
+def _enrol(session: Session, dataset: Dataset, settings: Settings) -> None:
+    """Give the run its images and thumbnails, or check that they are the ones it has."""
+    run, recorded = session.run, read_images(session.run)
+    if len(recorded):
+        check_unchanged(recorded, dataset.table, settings)
+        if moved := set(zip(dataset.table["root"], recorded["root"], strict=True)) - {(r, r) for r in recorded["root"]}:
+            with run.transaction() as database:
+                database.executemany("UPDATE images SET root = ? WHERE root = ?", moved)
+    else:
+        record_images(run, dataset.table)
+        for note in dataset.notes():
+            session.report("note", note)
+
+    def thumbnail(image: int) -> bytes:
+        if image % 256 == 0:
+            session.progress("Storing thumbnails", image, len(dataset.table))
+        return dataset.thumbnail(image)
+
+    add_thumbnails(run, range(len(dataset.table)), thumbnail)
