@@ -1,0 +1,45 @@
+"""Tiny data sets and the real command, for tests of every package."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+from PIL import Image
+
+
+def write_folder(path, identities=12, per_identity=5, seed=0):
+    """Identity folders of 24 px images: one smooth pattern each, under noise. `identities` is a count or the names."""
+    rng = np.random.default_rng(seed)
+    for name in [f"id{i:02d}" for i in range(identities)] if isinstance(identities, int) else identities:
+        pattern = np.asarray(Image.fromarray(rng.integers(0, 256, (4, 4, 3), np.uint8)).resize((24, 24)))
+        (path / name).mkdir(parents=True)
+        for photo in range(per_identity):
+            lighting = np.asarray(Image.fromarray(rng.integers(0, 256, (3, 3, 3), np.uint8)).resize((24, 24)))
+            Image.fromarray((0.55 * pattern + 0.45 * lighting).astype(np.uint8)).save(path / name / f"{photo}.png")
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "miner", *map(str, arguments)]
+
+
+def pair_miner(*arguments, expect=0):
+    """Run the command in its own process, and check its exit code."""
+    result = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600)
+    assert result.returncode == expect, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def pair_miner_json(*arguments):
+    return json.loads(pair_miner(*arguments, "--json").stdout)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
