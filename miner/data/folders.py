@@ -48,7 +48,7 @@ def read_folder(
         notes.append(f"Passed over files that are not images in a known format: {other_kinds}.")
 
     table = pd.DataFrame({"path": images, "folder": [path.rpartition("/")[0] for path in images]})
-    places = _places(table.folder.unique().tolist(), notes)
+    places = _places(table.folder.unique().tolist(), options.identity_prefix, notes)
     table = table[table.folder.isin(places)].reset_index(drop=True)
     table["split"] = table.folder.map({folder: split for folder, (split, _) in places.items()})
     table["folder"] = table.folder.map({folder: below for folder, (_, below) in places.items()})
@@ -77,21 +77,28 @@ def prefix_identities(paths: pd.Series, notes: list[str]) -> pd.Series:
     return prefixes.map({name: "" if name in _JUNK_PREFIXES else identity_named(name) for name in prefixes.unique()})
 
 
-def _folder_identities(table: pd.DataFrame) -> list[str]:
-    keys = list(zip(table.folder.tolist(), table["view"].tolist(), table.encounter.tolist(), strict=True))
-    identities = {key: _identity_of(*key) for key in set(keys)}
-    return [identities[key] for key in keys]
+def _folder_identities(table: pd.DataFrame) -> pd.Series:
+    """The path of each image's folder. In bella/left/1.jpg, with left as the view, it is bella."""
+    folders = table.folder
+    for tags in (table["view"], table.encounter):
+        if (tags != "").any():
+            shorter = pd.Series(map(_without_level, folders.tolist(), tags.tolist()), folders.index)
+            # Only a level that every tagged image has; otherwise an identity merely shares a tag's name.
+            if (shorter != folders)[tags != ""].all():
+                folders = shorter
+    names = {folder: [identity_named(part) for part in folder.split("/")] for folder in folders.unique()}
+    return folders.map({folder: "/".join(parts) if all(parts) else "" for folder, parts in names.items()})
 
 
-def _identity_of(folder: str, view: str, encounter: str) -> str:
-    """In bella/left/1.jpg, with left as the view, the identity is bella."""
+def _without_level(folder: str, tag: str) -> str:
     parts = folder.split("/")
-    parts = [part for part in parts if fold(part) not in (view, fold(encounter))] or parts
-    names = [identity_named(part) for part in parts]
-    return "/".join(names) if all(names) else ""
+    levels = [level for level, part in enumerate(parts) if fold(part) == fold(tag)]
+    if levels and len(parts) > 1:
+        del parts[levels[-1]]
+    return "/".join(parts)
 
 
-def _places(folders: list[str], notes: list[str]) -> dict[str, tuple[str, str]]:
+def _places(folders: list[str], splits_are_flat: bool, notes: list[str]) -> dict[str, tuple[str, str]]:
     """For each folder of images that is used: its split, and its path below the split."""
     parts = {folder: folder.split("/") for folder in folders}
     # An archive often unpacks into one wrapping folder, with the splits inside it.
@@ -101,11 +108,11 @@ def _places(folders: list[str], notes: list[str]) -> dict[str, tuple[str, str]]:
             break
         depth += 1
     splits = {top: split for top in tops if (split := split_named(top))}
-    others = sorted(tops - set(splits) - {""})
-    if others and "train" not in splits.values():
+    is_split_up = "train" in splits.values() and len(splits) > 1
+    if tops - set(splits) - {""} and not (is_split_up or splits_are_flat):
         # Among identity folders, one named Val that holds images itself is an individual.
         for top in sorted({names[depth] for names in parts.values() if len(names) == depth + 1} & set(splits)):
-            notes.append(f"The folder {top} is taken as an identity, not a split, as there is no train folder.")
+            notes.append(f"The folder {top} is taken as an identity, not a split, like the folders beside it.")
             del splits[top]
     if not splits:
         if buried := [folder for folder, names in parts.items() if any(map(split_named, names[depth + 1 :]))]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from miner.data.words import count_of, fold, is_image_name, some_of, split_named
 
+_USUAL_FOLDERS = (".", "train", "train_images", "images", "photos")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
@@ -22,9 +23,11 @@ def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: l
     searched: dict[Path, None] = {}
     used: set[Path] = set()
     for split, group in names.groupby(table.split):
-        folders = _usual_folders(base, split or split_named(file.stem), images is not None, disk)
+        # Training rows are never looked for among test images, whose names may be the same.
+        own = _split_folders(base, split or split_named(file.stem), disk)
+        folders = list(dict.fromkeys([*own, *(base / name for name in _USUAL_FOLDERS)]))
         searched.update(dict.fromkeys(folders))
-        for folder, paths in _search(folders, group, disk, notes).items():
+        for folder, paths in _search(folders, own, group, disk, notes).items():
             found[paths.index] = paths
             used.add(folder)
     missing = table.path[found == ""]
@@ -94,23 +97,22 @@ def _portable(names: pd.Series, disk: _Disk) -> pd.Series:
     return names.mask(names.index.isin(absolute.index), rooted.str[len(shared) :].str.lstrip("/"))
 
 
-def _usual_folders(base: Path, split: str, base_was_given: bool, disk: _Disk) -> list[Path]:
-    """Where a split's images may be, likeliest first. Training rows are never looked for among test images."""
-    own = [base / name for name in sorted(disk.listing(base.as_posix())) if split and split_named(name) == split]
-    own = [folder for folder in own if folder.is_dir()]
-    usual = [base / "train", base / "train_images", base / "images", base / "photos"]
-    return list(dict.fromkeys([base, *own, *usual] if base_was_given else [*own, base, *usual]))
+def _split_folders(base: Path, split: str, disk: _Disk) -> list[Path]:
+    named = [base / name for name in sorted(disk.listing(base.as_posix())) if split and split_named(name) == split]
+    return [folder for folder in named if folder.is_dir()]
 
 
-def _search(folders: list[Path], names: pd.Series, disk: _Disk, notes: list[str]) -> dict[Path, pd.Series]:
-    """The paths found from each folder that is used, starting with the one that has the most of the names."""
+def _search(
+    folders: list[Path], own: list[Path], names: pd.Series, disk: _Disk, notes: list[str]
+) -> dict[Path, pd.Series]:
+    """The paths found from each folder that is used: the split's `own` first, then that with the most names."""
     hits = {}
     for folder in folders:
         if start := disk.find_folder(folder.as_posix()):
             paths = pd.Series([disk.find(_join(start, name)) for name in names.tolist()], names.index, dtype=object)
             hits[Path(start)] = paths[paths != ""]
     chosen: dict[Path, pd.Series] = {}
-    for folder in sorted(hits, key=lambda folder: -len(hits[folder])):
+    for folder in sorted(hits, key=lambda folder: (folder not in own, -len(hits[folder]))):
         paths = hits[folder]
         # A folder that repeats names may hold other photos under them, so it cannot fill the gaps.
         rival = next((other for other in chosen if paths.index.isin(chosen[other].index).any()), None)

@@ -132,7 +132,8 @@ def _text_rows(path: Path, expected: set[str]) -> _Rows:
 def _workbook_rows(path: Path, expected: set[str]) -> _Rows:
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: _worksheet_rows(book.get_sheet_by_name(name), path) for name in book.sheet_names}
+            worksheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names)
+            sheets = {worksheet.name: _worksheet_rows(worksheet, path) for worksheet in worksheets}
     except CalamineError as error:
         raise ValueError(f"{path} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
     scores = {name: _best_header_score(rows, expected) for name, rows in sheets.items()}

@@ -1,6 +1,7 @@
 """Gives each image its view or encounter, from a column or from a pattern in its name."""
 
 import re
+from collections.abc import Callable
 
 import pandas as pd
 
@@ -32,7 +33,7 @@ def add_tags(table: pd.DataFrame, sheet: Sheet | None, options: DataOptions, not
 
 
 def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) -> list[str]:
-    """The pattern's first group, or all of its match: in file names, or if it is in none, in whole paths."""
+    """The pattern's first group, or all of its match: in file names, else as a folder's name, else in whole paths."""
     try:
         pattern = re.compile(rule, re.IGNORECASE)
     except re.error as error:
@@ -40,8 +41,13 @@ def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) ->
             f"--{tag} {rule!r} is neither a column nor a regular expression ({error}). An example: '_(left|right)'"
         ) from error
     whole = paths.tolist()
-    for texts in ([path.rpartition("/")[2] for path in whole], whole):
-        tags = [_captured(pattern.search(text)) for text in texts]
+    searches: list[Callable[[str], re.Match[str] | None]] = [
+        lambda path: pattern.search(path.rpartition("/")[2]),
+        lambda path: next(filter(None, map(pattern.fullmatch, path.split("/")[-2::-1])), None),
+        pattern.search,
+    ]
+    for search in searches:
+        tags = [_captured(search(path)) for path in whole]
         if any(tags):
             return tags
     if sheet:

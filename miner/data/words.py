@@ -10,7 +10,7 @@ IMAGE_ENDINGS = (
     *(".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".gif", ".avif"),
 )
 TEXT_ENDINGS = (".csv", ".tsv")
-WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
 
 _SPLIT_WORDS = {
     "train": ("train", "training", "database", "imagesbackground"),
