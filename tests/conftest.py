@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+# As the command does: tests share the cores with the miners that they start.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

@@ -8,6 +8,9 @@ from miner.cli.parser import build_parser
 
 def main(argv: list[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # Torch's idle threads spin by default. With a browser on the same cores, that made epochs ten times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
     try:
         arguments.action(arguments)
         sys.stdout.flush()
