@@ -4,19 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from miner.loops.monitor import Monitor
+    from miner.loops.sampler import PairSampler
+    from miner.loops.watch import watch
     from miner.mining.assignment import Assignment, assign
     from miner.mining.errors import Infeasible
     from miner.mining.pair_miner import EpochPairs, PairMiner
 
-__all__ = ["Assignment", "EpochPairs", "Infeasible", "PairMiner", "assign"]
+__all__ = ["Assignment", "EpochPairs", "Infeasible", "Monitor", "PairMiner", "PairSampler", "assign", "watch"]
 
 # Loaded on first use, so that `pair-miner status` pays for none of them.
 _HOMES = {
     "Assignment": "mining.assignment",
     "EpochPairs": "mining.pair_miner",
     "Infeasible": "mining.errors",
+    "Monitor": "loops.monitor",
     "PairMiner": "mining.pair_miner",
+    "PairSampler": "loops.sampler",
     "assign": "mining.assignment",
+    "watch": "loops.watch",
 }
 
 

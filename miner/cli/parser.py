@@ -38,7 +38,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(inspect, [settings["val_fraction"], settings["seed"]])
 
     train = command(running.train, on_run=False)
-    train.add_argument("--run", type=Path, required=True, help="a new folder for the run")
+    # torchrun mistakes --run for short for one of its own flags, even after the module's name.
+    train.add_argument("--run", "--run-dir", type=Path, required=True, help="a new folder for the run")
     train.add_argument("--config", metavar="FILE.toml", type=Path, help="settings; flags win over it")
     _add_settings(
         train, [setting for setting in fields(Settings)[len(fields(DataOptions)) :] if setting.name != "data"]

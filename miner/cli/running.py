@@ -4,7 +4,9 @@ import json
 import os
 import signal
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from pathlib import Path
 
 from miner.cli.console import note, print_csv, progress_bar, with_flags
@@ -25,6 +27,21 @@ def dashboard(arguments: Namespace) -> None:
     cli.main(["run", str(installed if installed.exists() else in_clone), *port], prog_name="streamlit")
 
 
+def _on_rank_zero(action: Callable[[Namespace], None]) -> Callable[[Namespace], None]:
+    """Under torchrun, the other ranks leave the command line and the run to rank 0."""
+
+    @wraps(action)
+    def by_rank(arguments: Namespace) -> None:
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0":
+            return action(arguments)
+        from miner.training.ranks import follow
+
+        return follow()
+
+    return by_rank
+
+
+@_on_rank_zero
 def train(arguments: Namespace) -> None:
     """Train a new run in the foreground."""
     from miner.runs.launch import create_run
@@ -41,6 +58,7 @@ def train(arguments: Namespace) -> None:
         raise
 
 
+@_on_rank_zero
 def resume(arguments: Namespace) -> None:
     """Continue a stopped, crashed or finished run."""
     from miner.runs.launch import check_resumable
@@ -100,9 +118,9 @@ def _mine(run: Run, epochs: int | None = None) -> None:
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGTERM, stop)
         session.progress("Loading PyTorch")
-        from miner.training.setup import train_run
+        from miner.training.ranks import lead
 
-        train_run(session, epochs)
+        lead(session, epochs)
     ended = read_status(run)
     best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
     print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")

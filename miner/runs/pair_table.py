@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from miner.runs.history import read_images, read_pairs
+from miner.runs.history import read_pairs
 from miner.runs.run import Run, RunError
 from miner.runs.status import read_status
+from miner.runs.verdicts import read_labelled_images
 
 
 def pair_table(run: Run, epoch: int | None = None) -> pd.DataFrame:
@@ -16,7 +17,7 @@ def pair_table(run: Run, epoch: int | None = None) -> pd.DataFrame:
     if not 1 <= epoch <= status.epochs_mined:
         known = f"epochs 1 to {status.epochs_mined}" if status.epochs_mined else "no epoch yet"
         raise RunError(f"{run.folder} has no epoch {epoch}: it has pairs for {known}.")
-    images = read_images(run)
+    images = read_labelled_images(run, run.query("SELECT labels_version FROM epochs WHERE epoch = ?", epoch)[0][0])
     pairs = pd.concat([read_pairs(run, epoch, kind).assign(kind=kind) for kind in ("matching", "different")])
     a, b = (images.take(pairs[side]).reset_index() for side in "ab")
     columns = {

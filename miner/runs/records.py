@@ -6,17 +6,19 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from miner.mining.costs import unit_rows
 from miner.mining.pair_miner import EpochPairs
 from miner.mining.survey import CostSurvey
 from miner.runs.events import add_event
 from miner.runs.histograms import Calibration, count_costs, fit_calibration, from_blob, to_blob
 from miner.runs.run import Run, insert, replacing, update
 from miner.runs.snapshots import Snapshot, write_snapshot
-from miner.runs.status import STATUS_ROW
+from miner.runs.status import STATUS_ROW, read_status
 
 # One row an image: its partner as image A of each kind of pair (-1 if it sat out), and the cost as mined.
 PARTNERS = np.dtype([("matching", "<i4"), ("different", "<i4"), ("matching_cost", "<f4"), ("different_cost", "<f4")])
@@ -33,10 +35,10 @@ REFRESH_REASONS = {
 
 @dataclass(frozen=True)
 class EpochOutcome:
-    scalars: Mapping[str, float]
+    scalars: Mapping[str, Any]
     images_seen: int | None = None
     results: np.ndarray | None = None  # of RESULTS
-    best: bool = False
+    best_epoch: int | None = None
     save_checkpoint: Callable[[Path], None] | None = None
 
 
@@ -53,10 +55,10 @@ def record_images(run: Run, images: pd.DataFrame) -> None:
 
 
 def record_refresh(
-    run: Run, refresh: int, first_epoch: int, reason: str, embeddings: np.ndarray, survey: CostSurvey, *, learned: bool
+    run: Run, refresh: int, first_epoch: int, reason: str, embeddings: np.ndarray, survey: CostSurvey
 ) -> None:
     snapshot = Snapshot(
-        embeddings=(embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)).astype(np.float16),
+        embeddings=unit_rows(embeddings).astype(np.float16),
         order=survey.order.astype(np.int32),
         picture=survey.picture.astype(np.float16),
         identity_order=survey.identity_order.astype(np.int32),
@@ -65,6 +67,7 @@ def record_refresh(
         nearest_costs=survey.nearest_costs,
     )
     write_snapshot(run, refresh, snapshot)
+    learned = read_status(run).metric == "learned"
     calibration = Calibration() if learned else fit_calibration(survey.matching_counts, survey.different_counts)
     with run.transaction() as database:
         insert(
@@ -129,8 +132,7 @@ def record_outcome(run: Run, epoch: int, outcome: EpochOutcome, record_seconds: 
             scalars=json.dumps(scalars),
             **columns,
         )
-        if outcome.best:
-            update(database, "status", STATUS_ROW, best_epoch=epoch)
+        update(database, "status", STATUS_ROW, best_epoch=outcome.best_epoch)
 
 
 def roll_back(run: Run, epochs_done: int) -> None:

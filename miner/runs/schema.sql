@@ -85,3 +85,15 @@ CREATE TABLE commands (
     sent_at REAL NOT NULL,
     acknowledged_at REAL
 );
+
+-- Only ever added to, so the labels of version v are the given ones after the rows up to id v.
+CREATE TABLE verdicts (
+    id INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    kind TEXT NOT NULL,                     -- same, different, move (a to b's identity), exclude (a) or undo
+    a INTEGER,                              -- image ids
+    b INTEGER,
+    identity_a TEXT,                        -- their identities at the time, before any merge
+    identity_b TEXT,
+    undoes INTEGER
+);

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -37,6 +37,7 @@ class Status:
     epochs_mined: int  # one more than epochs_done while an epoch trains
     refreshes: int
     events: int
+    labels_version: int  # the newest, which the miner takes up at its next epoch
 
     @property
     def active(self) -> bool:
@@ -49,11 +50,12 @@ def read_status(run: Run) -> Status:
             coalesce((SELECT epoch FROM epochs WHERE finished_at ORDER BY epoch DESC LIMIT 1), 0) AS epochs_done,
             coalesce((SELECT max(epoch) FROM epochs), 0) AS epochs_mined,
             coalesce((SELECT max(refresh) FROM refreshes), 0) AS refreshes,
-            coalesce((SELECT max(id) FROM events), 0) AS events
+            coalesce((SELECT max(id) FROM events), 0) AS events,
+            coalesce((SELECT max(id) FROM verdicts), 0) AS labels_version
         FROM status"""
     )[0]
-    columns = {field.name: row[field.name] for field in fields(Status)}
-    status = Status(**columns | {field.name: bool(row[field.name]) for field in fields(Status) if field.type is bool})
+    flags: dict[str, Any] = {field.name: bool(row[field.name]) for field in fields(Status) if field.type is bool}
+    status = Status(**{field.name: row[field.name] for field in fields(Status)} | flags)
     # The heartbeat speaks for a miner on another machine, and the lock for one that is too busy to beat.
     if status.active and time.time() > row["alive_until"] and not _is_locked(run):
         return replace(status, state="failed", error="The miner ended without a word: it was killed, or it crashed.")

@@ -30,6 +30,7 @@ def choose_network(
     if settings.backbone != BUILTIN_BACKBONE:
         return _fill(settings, size=_size_like(profile, 96 if device.type == "cpu" else 224, step=32)), 3
     side = 32 if profile.bilevel else 48 if device.type == "cpu" else 96
+    side = min(side, round(math.sqrt(profile.width * profile.height)))
     return _fill(settings, size=_size_like(profile, side, step=16)), 1 if profile.grey else 3
 
 

@@ -1,17 +1,23 @@
 """Choosing the device, and the precision that suits it."""
 
+import os
+
 import torch
 
 
 def pick_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if name == "cuda":
+        name += f":{os.environ.get('LOCAL_RANK', 0)}"  # torchrun starts one process for each GPU
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0][:160]
         raise ValueError(f"The device {name!r} cannot be used ({cause}). Try --device auto.") from error
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     return device
 
 

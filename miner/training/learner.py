@@ -3,20 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
+from torch import distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from miner.mining.batches import Batch
-from miner.runs.settings import Settings
+from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
 from miner.training.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
 from miner.training.dataset import Dataset
 from miner.training.devices import half_precision
 from miner.training.embedding import feed
-from miner.training.losses import Targets
+from miner.training.losses import Loss, Targets
 from miner.training.network import Embedder
 from miner.training.recipes import RECIPES
 
@@ -40,6 +43,20 @@ class Step(NamedTuple):
     costs: torch.Tensor  # (2, p): of the batch's matching and different pairs, as trained on
 
 
+class Objective(nn.Module):
+    """The network and its loss as one module, so that DistributedDataParallel keeps both in step."""
+
+    def __init__(self, network: Embedder, loss: Loss) -> None:
+        super().__init__()
+        self.network, self.loss = network, loss
+
+    def forward(self, images: torch.Tensor, targets: Targets) -> Step:
+        embeddings = self.network(images)
+        with torch.no_grad():
+            costs = self.loss.costs(embeddings, torch.stack([targets.matching, targets.different]))
+        return Step(self.loss(embeddings, targets), costs)
+
+
 class Learner:
     """The network with all that its training has to remember."""
 
@@ -48,8 +65,7 @@ class Learner:
         self.network = network.on(device)
         self.loss = RECIPES[settings.recipe].loss().to(device)
         self.cycle = Cycle(0, settings.epochs)
-        self._dataset, self._settings, self._device, self._peak_rate = dataset, settings, device, settings.lr
-        self._codes = np.stack([pd.factorize(dataset.table[column])[0] for column in ("identity", "view")])
+        self._dataset, self._settings, self.device, self._peak_rate = dataset, settings, device, settings.lr
         parameters = [*self.network.parameters(), *self.loss.parameters()]
         groups = [
             {"params": [weights for weights in parameters if weights.ndim > 1], "weight_decay": WEIGHT_DECAY},
@@ -61,35 +77,44 @@ class Learner:
     @torch.no_grad()
     def settle_statistics(self, images: np.ndarray, obey: Callable[[], None]) -> None:
         """Fit the new normalisation layers to the data. Without this, the first costs would all be near zero."""
-        fresh = self.network if self.network.architecture.backbone == "builtin" else self.network.neck
-        layers = [layer for layer in fresh.modules() if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm)]
+        fresh = self.network if self.network.architecture.backbone == BUILTIN_BACKBONE else self.network.neck
+        layers = [layer for layer in fresh.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
         self.network.eval()
         for layer in layers:
             layer.train().momentum = None  # a plain average
         sample = np.random.default_rng(self._settings.seed).permutation(images)[:256]
-        for pixels in feed(self._dataset.take, np.array_split(sample, -(-len(sample) // 32)), self._device):
+        for pixels in feed(self._dataset.take, np.array_split(sample, -(-len(sample) // 32)), self.device):
             self.network(pixels)
             obey()
         for layer in layers:
             layer.momentum = 0.1
 
-    def train(self, epochs_done: int, batches: list[Batch]) -> Iterator[Step]:
-        self.network.train()
-        pixels = feed(self._dataset.take, [batch.images for batch in batches], self._device)
-        for step, (batch, images) in enumerate(zip(batches, pixels, strict=True)):
+    def train(self, epochs_done: int, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Step]:
+        codes = np.stack([pd.factorize(labelled[column])[0] for column in ("identity", "view")])
+        self._objective.train()
+        pixels = feed(self._dataset.take, [batch.images for batch in batches], self.device)
+        for number, (batch, images) in enumerate(zip(batches, pixels, strict=True)):
             for group in self._optimiser.param_groups:
-                group["lr"] = self._peak_rate * self.cycle.share_of_peak(epochs_done + (step + 0.5) / len(batches))
-            arrays = (batch.matching, batch.different, *self._codes[:, batch.images])
-            targets = Targets(*(torch.from_numpy(array).to(self._device, non_blocking=True) for array in arrays))
-            embeddings = self.network(augment(images, self._settings))
-            loss = self.loss(embeddings, targets)
+                group["lr"] = self._peak_rate * self.cycle.share_of_peak(epochs_done + (number + 0.5) / len(batches))
+            arrays = (batch.matching, batch.different, *codes[:, batch.images])
+            targets = Targets(*(torch.from_numpy(array).to(self.device, non_blocking=True) for array in arrays))
+            step = self._objective(augment(images, self._settings), targets)
             self._optimiser.zero_grad()
-            self._scaler.scale(loss).backward()
+            self._scaler.scale(step.loss).backward()
             self._scaler.step(self._optimiser)
             self._scaler.update()
-            with torch.no_grad():
-                costs = self.loss.costs(embeddings, torch.stack([targets.matching, targets.different]))
-            yield Step(loss.detach(), costs)
+            yield step
+
+    def share_statistics(self) -> None:
+        """Give every rank rank 0's normalisation statistics, so that all embed alike."""
+        if _in_a_team():
+            for statistics in self.network.buffers():
+                distributed.broadcast(statistics, src=0)
+
+    @cached_property
+    def _objective(self) -> nn.Module:
+        objective = Objective(self.network, self.loss)
+        return DistributedDataParallel(objective) if _in_a_team() else objective
 
     def checkpoint(self) -> Checkpoint:
         groups = {
@@ -108,3 +133,7 @@ class Learner:
             self._scaler.load_state_dict(checkpoint.notes["amp"])
         earlier = Cycle(*checkpoint.notes["cycle"])
         self.cycle = earlier if earlier.end == self.cycle.end else Cycle(epochs_done, self.cycle.end)
+
+
+def _in_a_team() -> bool:
+    return distributed.is_available() and distributed.is_initialized()

@@ -60,6 +60,10 @@ class Scorer:
         """The rows whose embeddings `score` reads."""
         return np.union1d(self.queries, self.protocol.gallery)
 
+    def asks_the_same_as(self, other: "Scorer") -> bool:
+        """Whether the two scorers' scores can be compared."""
+        return np.array_equal(self._questions(), other._questions())
+
     def describe(self) -> str:
         if self.protocol.known_individuals:
             return f"{len(self.queries):,} images of {self.identities:,} known individuals, against the training images"
@@ -88,6 +92,10 @@ class Scorer:
             precisions.append((found * found.cumsum(axis=1) / ranks).sum(axis=1) / matches)
             progress("Scoring", start + len(queries), len(self.queries))
         return Scores(self.queries, np.concatenate(hits), float(np.concatenate(precisions).mean()), self.identities)
+
+    def _questions(self) -> np.ndarray:
+        images = self.images
+        return np.stack([images, pd.factorize(self._codes[0, images])[0]])
 
     def _count_in_gallery(self, codes: np.ndarray) -> np.ndarray:
         """For each row, how many gallery images agree with it in all of `codes`."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from miner.mining.batches import Batch, chained_batches, separate_batches
 from miner.mining.hardness import DEFAULT_HARDNESS
 from miner.runs.settings import DEFAULT_REFRESH_EVERY
 from miner.training.losses import BatchLoss, Loss, PairLoss
@@ -12,13 +11,15 @@ from miner.training.losses import BatchLoss, Loss, PairLoss
 @dataclass(frozen=True)
 class Recipe:
     loss: Callable[[], Loss]
-    batches: Callable[..., list[Batch]]
+    chained: bool
     hardness: float
     solver: str
     refresh_every: int
 
 
 RECIPES = {
-    "default": Recipe(BatchLoss, chained_batches, DEFAULT_HARDNESS, "auto", DEFAULT_REFRESH_EVERY),
-    "classic": Recipe(PairLoss, separate_batches, 1.0, "lapjv", 5),
+    "default": Recipe(
+        BatchLoss, chained=True, hardness=DEFAULT_HARDNESS, solver="auto", refresh_every=DEFAULT_REFRESH_EVERY
+    ),
+    "classic": Recipe(PairLoss, chained=False, hardness=1.0, solver="lapjv", refresh_every=5),
 }

@@ -7,41 +7,23 @@ import torch
 
 from miner.mining.pair_miner import PairMiner
 from miner.runs.history import read_images
-from miner.runs.monitor import Monitor
+from miner.runs.recorder import Recorder, training_labels
 from miner.runs.records import record_images
 from miner.runs.run import Run
 from miner.runs.session import Session
-from miner.runs.settings import Settings, parse_size, read_settings, write_settings
+from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size, read_settings, write_settings
 from miner.runs.status import read_status
 from miner.runs.thumbnails import add_thumbnails
 from miner.training.checkpoints import Checkpoint, read_chosen_checkpoint
 from miner.training.choices import choose_network, choose_training
 from miner.training.dataset import Dataset, check_unchanged, load_dataset, read_catalogs
-from miner.training.devices import pick_device
 from miner.training.learner import Learner
-from miner.training.metrics import Scorer, plan_protocol
 from miner.training.network import Embedder, new_network
-from miner.training.trainer import Trainer
 
 
-def train_run(session: Session, epochs: int | None = None) -> None:
-    """Train the session's run to its end, or to `epochs` in all."""
-    try:
-        prepare_trainer(session, epochs).train()
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(
-            f"The device ran out of memory. Lower batch_size in {session.run.settings_file} and resume, "
-            "or start again with a smaller --size or --backbone."
-        ) from error
-
-
-def prepare_trainer(session: Session, epochs: int | None = None) -> Trainer:
+def prepare(session: Session, settings: Settings, device: torch.device) -> tuple[Settings, Dataset, Learner, Recorder]:
+    """Rank 0's start: fills in the settings, and takes up the run's last checkpoint if it has one."""
     run = session.run
-    settings = read_settings(run.settings_file)
-    if epochs is not None:
-        settings = replace(settings, epochs=epochs)
-    device = pick_device(settings.device)
-    session.describe(device=str(device))
     epochs_done = read_status(run).epochs_done
     resumed = epochs_done > 0 or run.checkpoint_file(0).exists()
     checkpoint = Checkpoint.read(run.checkpoint_file(epochs_done)) if resumed else None
@@ -49,26 +31,19 @@ def prepare_trainer(session: Session, epochs: int | None = None) -> Trainer:
     catalogs = read_catalogs(settings, session.progress)
     session.progress("Building the network")
     torch.manual_seed(settings.seed)
-    network = checkpoint.network() if checkpoint else _initial_network(settings)
-    if network:
-        shape = network.architecture
-        network.architecture = replace(shape, **_size_for(network, settings))
+    network = _resized(checkpoint.network(), settings) if checkpoint else _initial_network(settings)
     settings, channels = choose_network(settings, catalogs[0], device, network.architecture if network else None)
     assert settings.backbone and settings.size
     network = network or new_network(settings.backbone, parse_size(settings.size), channels)
     dataset = load_dataset(catalogs, settings, channels, session.progress)
     _enrol(session, dataset, settings)
 
-    table = dataset.table
-    labels = table["identity"].where(table["role"] == "train", "").to_numpy()
-    views = table["view"].to_numpy()
-    trainable = PairMiner(labels, unknown="", views=views).participants
+    labels, views = training_labels(dataset.table), dataset.table["view"]
+    trainable = PairMiner(labels, views=views).participants
     chosen = choose_training(settings, len(trainable), device)
     assert chosen.hardness is not None and chosen.solver and chosen.refresh_every
-    pair_miner = PairMiner(
-        labels, chosen.hardness, chosen.seed, solver=chosen.solver, unknown="", views=views, device=device
-    )
     learner = Learner(network, dataset, chosen, device)
+    pair_miner = PairMiner(labels, chosen.hardness, chosen.seed, solver=chosen.solver, views=views, device=device)
     if checkpoint:
         learner.restore(checkpoint, epochs_done)
         pair_miner.load_state_dict({name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()})
@@ -76,12 +51,9 @@ def prepare_trainer(session: Session, epochs: int | None = None) -> Trainer:
         learner.settle_statistics(trainable, session.obey)
     pair_miner.time_budget = chosen.solver_budget
 
-    scorer = Scorer(table, plan_protocol(table, table["role"] == "val", table["role"] == "train"))
-    if chosen.val and not len(scorer.queries):
-        raise ValueError(f"No image of --val {chosen.val} has a match to find, so it cannot be scored.")
     if chosen.hardness != settings.hardness and not run.query("SELECT 1 FROM commands WHERE name = 'hardness'"):
         session.describe(hardness=chosen.hardness)
-    session.describe(epochs_planned=chosen.epochs, validation=scorer.describe() if len(scorer.queries) else "")
+    session.describe(epochs_planned=chosen.epochs)
     write_settings(run.settings_file, chosen)
     opening = f"Resumed after epoch {epochs_done}" if resumed else "Started"
     kind = "synthetic images" if catalogs[0].synthetic else "images"
@@ -90,8 +62,10 @@ def prepare_trainer(session: Session, epochs: int | None = None) -> Trainer:
         f"{opening} on {device}: {len(trainable):,} {kind} of {len(np.unique(labels[trainable])):,} identities, "
         f"{chosen.backbone} at {chosen.size}, {chosen.epochs} epochs in all.",
     )
-    monitor = Monitor(session, pair_miner, refresh_every=chosen.refresh_every, disk_budget_mb=chosen.disk_budget_mb)
-    return Trainer(session, monitor, learner, dataset, scorer, chosen)
+    recorder = Recorder(
+        session, pair_miner, dataset.table, refresh_every=chosen.refresh_every, disk_budget_mb=chosen.disk_budget_mb
+    )
+    return chosen, dataset, learner, recorder
 
 
 def _initial_network(settings: Settings) -> Embedder | None:
@@ -101,17 +75,18 @@ def _initial_network(settings: Settings) -> Embedder | None:
     network = read_chosen_checkpoint(initial)[0].network()
     if settings.backbone not in (None, network.architecture.backbone, read_settings(initial.settings_file).backbone):
         raise ValueError(f"--init {settings.init} has the backbone {network.architecture.backbone}: drop --backbone.")
-    return network
+    return _resized(network, settings)
 
 
-def _size_for(network: Embedder, settings: Settings) -> dict[str, int]:
-    """A trained network's input size, which can change only where its weights do not depend on it."""
+def _resized(network: Embedder, settings: Settings) -> Embedder:
+    """A trained network at the settings' input size, which can change only where no weights depend on it."""
     shape = network.architecture
     width, height = parse_size(settings.size) if settings.size else (shape.width, shape.height)
-    fixed = shape.backbone == "builtin" or "img_size" in shape.arguments
+    fixed = shape.backbone == BUILTIN_BACKBONE or "img_size" in shape.arguments
     if fixed and (width, height) != (shape.width, shape.height):
         raise ValueError(f"The weights to start from take {shape.width}x{shape.height} images, not {settings.size}.")
-    return {"width": width, "height": height}
+    network.architecture = replace(shape, width=width, height=height)
+    return network
 
 
 def _enrol(session: Session, dataset: Dataset, settings: Settings) -> None:
@@ -119,9 +94,9 @@ def _enrol(session: Session, dataset: Dataset, settings: Settings) -> None:
     run, recorded = session.run, read_images(session.run)
     if len(recorded):
         check_unchanged(recorded, dataset.table, settings)
-        if moved := set(zip(dataset.table["root"], recorded["root"], strict=True)) - {(r, r) for r in recorded["root"]}:
-            with run.transaction() as database:
-                database.executemany("UPDATE images SET root = ? WHERE root = ?", moved)
+        with run.transaction() as database:  # the data may have moved
+            moves = set(zip(dataset.table["root"], recorded["root"], strict=True))
+            database.executemany("UPDATE images SET root = ?1 WHERE root = ?2 AND ?1 != ?2", moves)
     else:
         record_images(run, dataset.table)
         for note in dataset.notes():

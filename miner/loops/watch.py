@@ -1,0 +1,111 @@
+"""Recording a user's own training loop as an ordinary run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from miner.data.images import thumbnail_bytes
+from miner.loops.monitor import Monitor
+from miner.loops.team import Team
+from miner.mining.pair_miner import EpochPairs, PairMiner
+from miner.runs.history import read_images
+from miner.runs.recorder import Recorder
+from miner.runs.records import record_images
+from miner.runs.run import Run, RunError
+from miner.runs.session import Session, Stopped
+from miner.runs.settings import DEFAULT_DISK_BUDGET_MB, DEFAULT_REFRESH_EVERY
+from miner.runs.status import read_status
+from miner.runs.thumbnails import add_thumbnails
+
+# Each epoch, this many of the hardest pairs of each kind get thumbnails. The dashboard makes others from the files.
+PAIRS_WITH_THUMBNAILS = 48
+
+
+@contextmanager
+def watch(
+    folder: str | Path,
+    pair_miner: PairMiner,
+    *,
+    paths: Sequence[str | Path] | None = None,
+    texts: Sequence[str] | None = None,
+    epochs: int | None = None,
+    refresh_every: int = DEFAULT_REFRESH_EVERY,
+    disk_budget_mb: float = DEFAULT_DISK_BUDGET_MB,
+    resume: bool = False,
+) -> Iterator[Monitor]:
+    """Record the enclosed loop in `folder`. The dashboard's Stop leaves the block, and the program goes on after it.
+
+    `paths` are the items' image files, or `texts` what to show in their place. `epochs` is the planned number, for
+    the progress bar. Without `resume`, the folder must be new.
+    """
+    if refresh_every < 1:
+        raise ValueError(f"refresh_every must be at least 1, not {refresh_every!r}")
+    team = Team()
+    recorder: Recorder | None = None
+    with suppress(Stopped), ExitStack() as stack:
+
+        def start() -> None:
+            nonlocal recorder
+            items = _items(pair_miner, paths, texts)
+            run = _reopen(folder, items) if resume and Run(Path(folder)).database_file.exists() else None
+            if run is None:
+                controls = {"mode": pair_miner.mode, "hardness": pair_miner.hardness}
+                run = Run.create(folder, own_loop=True, metric=pair_miner.metric, **controls)
+                record_images(run, items)
+            session = stack.enter_context(Session(run))
+            session.describe(epochs_planned=epochs)
+            session.report("state", f"Recording a loop over {len(pair_miner.participants):,} trainable items.")
+            recorder = Recorder(session, pair_miner, items, refresh_every=refresh_every, disk_budget_mb=disk_budget_mb)
+            if paths is not None:
+                painter = stack.enter_context(ThreadPoolExecutor(1, thread_name_prefix="pair-miner-thumbnails"))
+                recorder.on_pairs = lambda pairs: painter.submit(_paint, run, items, pairs)
+
+        team.lead(start)
+        yield Monitor(recorder, team)
+        if recorder:
+            recorder.close()
+
+
+def _items(pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[Any] | None) -> pd.DataFrame:
+    identities = ["" if label is None else str(label) for label in pair_miner.labels]
+    if len(set(identities)) < len(set(pair_miner.labels)):
+        raise ValueError("labels must differ as text too, as a run stores them so: 1 and '1' do not")
+    if paths is not None and texts is not None:
+        raise ValueError("give paths or texts, not both")
+    for name, values in (("paths", paths), ("texts", texts)):
+        if values is not None and len(values) != len(identities):
+            raise ValueError(f"{name} must have one value for each of the {len(identities)} labels, not {len(values)}")
+    if paths is None:
+        root, names = "", [f"item {i}" for i in range(len(identities))] if texts is None else list(map(str, texts))
+    else:
+        files = [os.path.abspath(path) for path in paths]  # noqa: PTH100 (a Path for each would take seconds)
+        root = os.path.commonpath({file.rpartition(os.sep)[0] + os.sep for file in files})
+        names = [file[len(root) :].replace(os.sep, "/").lstrip("/") for file in files]
+    return pd.DataFrame({"path": names, "root": root, "identity": identities, "role": "train"})
+
+
+def _reopen(folder: str | Path, items: pd.DataFrame) -> Run:
+    run = Run.open(folder)
+    if not read_status(run).own_loop:
+        raise RunError(f"{folder} is a run of `pair-miner train`. Continue it with `pair-miner resume`.")
+    recorded = read_images(run)
+    if any(recorded[column].tolist() != items[column].tolist() for column in ("path", "identity")):
+        raise RunError(f"{folder} was recorded with other items or labels, so it cannot be resumed with these.")
+    return run
+
+
+def _paint(run: Run, items: pd.DataFrame, pairs: EpochPairs) -> None:
+    def thumbnail(image: int) -> bytes | None:
+        with suppress(ValueError):
+            return thumbnail_bytes(Path(items["root"][image], items["path"][image]))
+        return None
+
+    different = pairs.different[np.argsort(pairs.different_costs)[:PAIRS_WITH_THUMBNAILS]]
+    matching = pairs.matching[np.argsort(-pairs.matching_costs)[:PAIRS_WITH_THUMBNAILS]]
+    add_thumbnails(run, np.unique([different, matching]).tolist(), thumbnail)
