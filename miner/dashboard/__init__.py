@@ -1,0 +1,1 @@
+"""The dashboard: reads runs and sends commands. It never imports torch."""

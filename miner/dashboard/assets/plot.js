@@ -1,0 +1,67 @@
+// Draws a plotly figure. Each chart's element is kept and redrawn in place, which is what keeps the user's zoom.
+const charts = new Map();
+let library;
+
+const CONFIG = {
+  displaylogo: false,
+  showTips: false,
+  showSendToCloud: false,
+  modeBarButtons: [["toImage", "resetScale2d"]],
+};
+
+function load(source) {
+  return new Promise((onload, onerror) =>
+    document.head.append(Object.assign(document.createElement("script"), { src: source, onload, onerror })),
+  );
+}
+
+// Figures name their colours as var(--name), so that they follow the theme as the rest of the page does.
+function themed(figure, parent) {
+  const probe = parent.appendChild(document.createElement("span"));
+  const colours = {};
+  const resolve = (name) => ((probe.style.color = name), getComputedStyle(probe).color);
+  const resolved = figure.replace(/"(var\(--[a-z0-9-]+\))"/g, (_, name) => `"${(colours[name] ??= resolve(name))}"`);
+  probe.remove();
+  return resolved;
+}
+
+function listen(chart) {
+  chart.on("plotly_click", ({ points }) => chart.report({ click: [points[0].x, points[0].y] }));
+  chart.on("plotly_relayout", (change) => {
+    if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
+    chart.report({ zoom: [...chart.layout.xaxis.range, ...chart.layout.yaxis.range] });
+  });
+  chart.on("plotly_doubleclick", () => chart.report({ reset: true }));
+}
+
+function newChart(name) {
+  const chart = Object.assign(document.createElement("div"), { className: "pm-plot" });
+  chart.dataset.name = name;
+  new ResizeObserver(() => {
+    if (chart.width && chart.clientWidth && chart.width !== chart.clientWidth) chart.draw();
+  }).observe(chart);
+  return charts.set(name, chart).get(name);
+}
+
+export default async function ({ data, parentElement, setTriggerValue }) {
+  const chart = charts.get(data.name) ?? newChart(data.name);
+  if (chart.parentElement !== parentElement) parentElement.append(chart);
+  chart.report = (event) => setTriggerValue("event", event);
+  chart.draw = async () => {
+    if (!chart.isConnected) return;
+    const figure = themed(data.figure, parentElement);
+    if (chart.shown === figure && chart.width === chart.clientWidth) return;
+    const isNew = !chart.shown;
+    Object.assign(chart, { shown: figure, width: chart.clientWidth });
+    const { data: traces, layout } = JSON.parse(figure);
+    layout.font.family = getComputedStyle(chart).fontFamily;
+    const config = data.reports ? { ...CONFIG, displayModeBar: false, doubleClick: false } : CONFIG;
+    await Plotly.react(chart, traces, { uirevision: data.run, ...layout, width: chart.width }, config);
+    if (isNew && data.reports) listen(chart);
+  };
+  chart.ariaBusy = "true";
+  await (library ??= load(data.library));
+  await new Promise((resume) => setTimeout(resume)); // lets the browser paint between charts
+  await chart.draw();
+  chart.ariaBusy = "false";
+}

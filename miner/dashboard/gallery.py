@@ -1,0 +1,54 @@
+"""Pairs as cards. Pressing one opens the pair, and pressing a name opens the identity."""
+
+from typing import Any
+
+import pandas as pd
+
+from miner.dashboard import wording
+from miner.dashboard.markup import Content, Html, link, tag
+from miner.dashboard.pictures import Pictures
+from miner.dashboard.view import RunView
+from miner.data.words import count_of
+
+
+def open_pair(a: int, b: int) -> dict[str, object]:
+    return {"pair": f"{a}-{b}", "identity": None, "image": None}
+
+
+def identity_link(identity: str) -> Html:
+    if not identity:
+        return tag("span.pm-name", "unknown")
+    return link("pm-name", identity, to={"identity": identity, "image": None}, title=identity)
+
+
+def rank_text(pair: Any) -> str:
+    """Where a row of `pairs.with_facts` stands among its first image's impostors."""
+    if pair.closer < 0:
+        return ""
+    return f"rank {pair.closer + 1:,}" if pair.kind == "different" else f"{count_of(pair.closer, 'impostor')} closer"
+
+
+def times_text(pair: Any) -> str:
+    return f"chosen {pair.times:,}×" if pair.times else "not chosen"  # noqa: RUF001
+
+
+def gallery(view: RunView, pairs: pd.DataFrame, *, one_row: bool = False) -> Html:
+    """Cards for rows of `pairs.with_facts`. A `note` column takes the place of the rank and the times chosen."""
+    pictures = Pictures(view, [*pairs["a"], *pairs["b"]])
+    return grid(pictures.aspect(), [_card(pictures, pair) for pair in pairs.itertuples()], one_row=one_row)
+
+
+def grid(aspect: float, cards: Content, *, one_row: bool = False) -> Html:
+    style = f"--aspect: {aspect:.3f}; --columns: {3 if aspect > 1 else 4}"
+    return tag("div.pm-gallery.pm-one-row" if one_row else "div.pm-gallery", cards, style=style)
+
+
+def _card(pictures: Pictures, pair: Any) -> Html:
+    facts = [pair.note] if hasattr(pair, "note") else [rank_text(pair), times_text(pair)]
+    both = pair.a, pair.b
+    return tag(
+        "article.pm-card",
+        link("pm-two", map(pictures.html, both), to=open_pair(*both), aria_label="Open this pair"),
+        tag("div.pm-two", (identity_link(pictures.rows[image].identity) for image in both)),
+        tag("footer", tag("b", wording.cost(pair.cost), title="Cost"), tag("span", " · ".join(filter(None, facts)))),
+    )

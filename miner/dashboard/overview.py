@@ -1,0 +1,78 @@
+"""The overview's tiles, events and housekeeping."""
+
+import time
+
+import streamlit as st
+
+from miner.dashboard import wording
+from miner.dashboard.curves import SCORES, Curves
+from miner.dashboard.markup import Content, tag
+from miner.dashboard.run_list import delete_run
+from miner.dashboard.timing import stage_seconds
+from miner.dashboard.troubles import attempt
+from miner.dashboard.view import RunView
+from miner.dashboard.widgets import Stat, caption, notice
+from miner.runs.events import read_events
+
+RECENT_EPOCHS = 6
+
+
+def state_notice(view: RunView) -> None:
+    """What a run that is not training is doing, and what to do next. The shell speaks for a failed one."""
+    status = view.status
+    if status.state == "starting" or (status.active and not view.has_mined):
+        demo = " This demo trains on whale flukes drawn by code, so there is nothing to download." * status.synthetic
+        notice("info", "Starting.", f"The sidebar shows each step, and pairs appear here once they are mined.{demo}")
+    elif status.state == "paused":
+        notice("info", "Paused.", "The miner keeps its place and its memory until you resume or stop it.")
+    elif status.state in ("stopped", "finished"):
+        best = f" The best checkpoint is epoch {status.best_epoch}." if status.best_epoch else ""
+        button = "Resume" if status.state == "stopped" else "Train more"
+        onward = "" if status.own_loop else f" {button}, in the sidebar, goes on from here."
+        notice("info", f"{status.state.capitalize()}.", f"Epochs trained: {status.epochs_done:,}.{best}{onward}")
+
+
+def headline(view: RunView, curves: Curves) -> list[Stat]:
+    status = view.status
+    pace = stage_seconds(view.finished_epochs.tail(RECENT_EPOCHS)).sum(axis=1).mean()
+    left = ((status.epochs_planned or 0) - status.epochs_done) * pace
+    outlook = f"about {wording.duration(left)} left" if status.active and left > 0 else ""
+    if status.device and not outlook:
+        outlook = f"on {status.device}"
+    mined = f"{view.epochs['pairs'].iloc[-1]:,} pairs of each kind an epoch" if status.epochs_mined else ""
+    refreshed = f"last before epoch {view.refreshes['first_epoch'].iloc[-1]:,}" if status.refreshes else ""
+    tiles = [
+        Stat("Mining", wording.mining(status.mode, status.hardness), mined),
+        Stat("Refreshes", f"{status.refreshes:,}", refreshed),
+        Stat("Time an epoch", wording.duration(pace), outlook),
+    ]
+    for name in curves.scores:
+        scores = curves.scalars[name].dropna()
+        tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", f"best {scores.max():.3f}, epoch {scores.idxmax()}"))
+    return tiles
+
+
+def event_rows(view: RunView) -> list[tuple[Content, ...]]:
+    """Newest first."""
+    return [
+        (time.strftime("%b %d, %H:%M:%S", time.localtime(at)), str(epoch), tag("span.pm-event", text, data_kind=kind))
+        for at, epoch, kind, text in reversed(read_events(view.run))
+    ]
+
+
+def housekeeping(view: RunView) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", key="housekeeping"):
+        caption(f"Kept in {view.run.folder}")
+        if view.run.settings_file.exists():
+            with st.popover("Settings", icon=":material/tune:"):
+                st.html(tag("pre.pm-log", view.run.settings_file.read_text(encoding="utf-8", errors="replace")))
+        blocked = "Stop the run first." if view.status.active else None
+        with st.popover(
+            "Delete run",
+            icon=":material/delete:",
+            disabled=bool(blocked),
+            help=blocked,
+            key=f"delete-{view.status.uid}",
+        ):
+            caption(f"Delete “{view.run.name}” with its checkpoints and records? Your images are not touched.")
+            st.button("Delete for good", type="primary", on_click=attempt, args=(lambda: delete_run(view),))

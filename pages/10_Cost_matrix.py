@@ -1,0 +1,54 @@
+"""The cost matrix of any epoch, from an overview down to single cells."""
+
+from functools import partial
+
+import streamlit as st
+
+from miner.dashboard import matrix, matrix_panel, url
+from miner.dashboard.components import clickable, plot
+from miner.dashboard.markup import tag
+from miner.dashboard.matrix_figure import matrix_figure
+from miner.dashboard.missing import explain_missing_snapshot
+from miner.dashboard.shell import run_page
+from miner.dashboard.widgets import caption, epoch_picker
+
+MARKS = {"both": "All marks", "chosen": "Chosen", "used": "Used", "none": "None"}
+
+with run_page("Cost matrix", "Every image against every other, as the solver saw them.") as view:
+    epoch = epoch_picker(view)
+    costs = view.costs(epoch) or explain_missing_snapshot(view, epoch)
+    ordering, shown = url.choice("order", matrix.ORDERS), url.choice("marks", MARKS)
+    size = len(matrix.order_of(costs, ordering))
+    window = matrix_panel.window_in_url(size)
+    pooled = matrix.pool(costs, ordering, window)
+    marks = matrix.read_marks(view, epoch, pooled)
+    clicked = matrix_panel.cell_in_url(len(view.images))
+    cell = clicked or matrix.hardest_cell(costs, pooled)
+    selected = matrix.positions_of(pooled.order, len(view.images))[list(cell)]
+
+    picture, side = st.columns([66, 34], gap="small")
+    with picture, st.container(gap="xsmall"):
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            url.switch("Order", "order", matrix.ORDERS, window=None)
+            url.switch("Marks", "marks", MARKS)
+        layers = ["chosen", "used"] if shown == "both" else [shown]
+        figure = matrix_figure(pooled, window, marks, layers, view.images, selected)
+        plot("matrix", figure, partial(matrix_panel.follow_event, costs, pooled))
+        st.html(matrix_panel.legend(view, epoch, marks))
+        block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
+        caption(
+            "Each square is one pair. "
+            if pooled.exact
+            else f"Each square is the hardest of about {block} by {block} pairs. ",
+            "Drag a box to zoom, and click to see the images.",
+            "" if costs.exact else " Costs are learned, so close up only each image's nearest impostors are known.",
+        )
+    with side:
+        title = "Selected cell" if clicked else "Hardest cell in view"
+        panel = tag(
+            "div.pm-side",
+            matrix_panel.zoom_links(window, size, selected),
+            matrix_panel.cell_panel(view, epoch, title, cell, selected, size),
+            matrix_panel.refresh_steps(view, epoch),
+        )
+        clickable("cell", panel)

@@ -1,0 +1,54 @@
+"""A gallery of an epoch's pairs, hardest first."""
+
+import streamlit as st
+
+from miner.dashboard import url
+from miner.dashboard.components import clickable
+from miner.dashboard.gallery import gallery
+from miner.dashboard.markup import join
+from miner.dashboard.missing import explain_missing_snapshot
+from miner.dashboard.pairs import LISTS, Filters, filter_pairs, list_pairs, pairs_csv, with_facts
+from miner.dashboard.shell import run_page
+from miner.dashboard.widgets import caption, empty_state, epoch_picker, pager
+
+PER_PAGE = 24
+HOW_TO_READ = {
+    "different": "The epoch's different pairs, lowest cost first. Rank 1 is the left image's nearest impostor.",
+    "matching": "The epoch's matching pairs, highest cost first, with the impostors that are closer than the match.",
+    "matrix": "Every image with its nearest impostors, whether chosen or not, lowest cost first.",
+}
+
+with run_page("Hardest pairs", "The pairs that the model finds most confusing.") as view:
+    epoch = epoch_picker(view)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        which = url.switch("Pairs", "list", LISTS, page=None)
+        identity = url.search("Identity", "name", page=None)
+        file = url.search("File name", "file", page=None)
+        with st.popover("Cost", icon=":material/filter_alt:" if url.text("cost") else None):
+            cost = url.share_range("Cost from and to", "cost", page=None)
+        download = st.empty()
+    pairs = list_pairs(view, epoch, which)
+    if pairs is None and which == "matrix":
+        explain_missing_snapshot(view, epoch)
+    if pairs is None:
+        empty_state(
+            "No pairs chosen yet", "This run has costs but no epoch so far. Whole matrix shows its hardest pairs."
+        )
+    pairs = filter_pairs(pairs, view.images, Filters(identity, file, cost))
+    kind = "matching" if which == "matching" else "different"
+    download.download_button(
+        "CSV",
+        lambda: pairs_csv(view, epoch, pairs, kind),
+        f"{which}-pairs-epoch-{epoch}.csv",
+        "text/csv",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+    if pairs.empty:
+        empty_state("No pair passes the filters", "Clear the identity or the file name, or widen the costs.")
+
+    shown, links = pager("page", len(pairs), PER_PAGE, keys=True)
+    clickable("gallery", join(links, gallery(view, with_facts(view, epoch, pairs.iloc[shown], kind)), links))
+    caption(HOW_TO_READ[which], " A mirrored pair is shown once. The arrow keys turn the page.")
+    if view.refresh_of(epoch) and not view.costs(epoch):
+        caption("Ranks are left out, as this epoch's snapshot was thinned away to save disk.")

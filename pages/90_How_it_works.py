@@ -1,0 +1,15 @@
+"""The worked example, one step at a time."""
+
+from miner.dashboard import url
+from miner.dashboard.components import clickable
+from miner.dashboard.example import step_html, worked_example
+from miner.dashboard.shell import page
+from miner.dashboard.widgets import caption
+
+with page("How it works", "The whole method on five images, solved here by the solver that your runs use."):
+    steps = worked_example()
+    clickable("example", step_html(steps, url.number("step", 1, 1, len(steps))))
+    caption(
+        "This is hardness 1. Below that, seeded noise is added to the costs before each solve, so the pairs are hard "
+        "but not the very hardest, which often trains a better model. The arrow keys step too."
+    )
