@@ -8,6 +8,11 @@ import time
 import numpy as np
 from PIL import Image
 
+from miner.runs.run import Run
+from miner.runs.session import Session
+from miner.runs.settings import Settings
+from miner.runs.status import read_status
+
 
 def write_folder(path, identities=12, per_identity=5, seed=0):
     """Identity folders of 24 px images: one smooth pattern each, under noise. `identities` is a count or the names."""
@@ -43,3 +48,30 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return result
+
+
+def wait_for_status(folder, condition):
+    """The first status of the run that meets the condition. The run need not exist yet."""
+    wait_until((folder / "run.sqlite").exists)
+
+    def met():
+        status = read_status(Run.open(folder))
+        assert status.state != "failed" or condition(status), status.error
+        return condition(status) and status
+
+    return wait_until(met)
+
+
+def train_here(run, epochs=None):
+    """Train in this process, which has loaded torch already. `run` is a Run, or a (folder, settings) to create."""
+    from miner.runs.launch import create_run
+    from miner.training.ranks import lead
+
+    run = run if isinstance(run, Run) else create_run(*run)
+    with Session(run) as session:
+        lead(session, epochs)
+    return run
+
+
+def quick_settings(data, **settings):
+    return Settings(**{"data": str(data), "epochs": 1, "size": "16", "batch_size": 32, "device": "cpu"} | settings)

@@ -4,7 +4,8 @@ import json
 import os
 import signal
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import wraps
 from pathlib import Path
@@ -109,14 +110,11 @@ def pairs(arguments: Namespace) -> None:
 def _mine(run: Run, epochs: int | None = None) -> None:
     from miner.runs.session import Session
 
-    with progress_bar() as bar, Session(run, bar, lambda line: note([line])) as session:
-
-        def stop(number: int, frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once
-            session.stop()
-
-        signal.signal(signal.SIGINT, stop)
-        signal.signal(signal.SIGTERM, stop)
+    with (
+        progress_bar() as bar,
+        Session(run, bar, lambda line: note([line])) as session,
+        _stopping_on_signals(session.stop),
+    ):
         session.progress("Loading PyTorch")
         from miner.training.ranks import lead
 
@@ -124,3 +122,19 @@ def _mine(run: Run, epochs: int | None = None) -> None:
     ended = read_status(run)
     best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
     print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")
+
+
+@contextmanager
+def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C and SIGTERM act as the stop command. A second one ends the process at once."""
+
+    def handle(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

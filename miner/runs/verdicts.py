@@ -69,7 +69,8 @@ def apply_verdicts(images: pd.DataFrame, verdicts: list[Verdict]) -> pd.DataFram
     identities = given.copy()
     identities.loc[list(moves)] = list(moves.values())
     merges = ((verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same")
-    identities = identities.map(_merged_names(merges, given.value_counts())).fillna(identities).astype(given.dtype)
+    merged = _merged_names(merges, given.value_counts())
+    identities = identities.mask(identities.isin(list(merged)), identities.map(merged).astype(given.dtype))
 
     # Held-out identities stay apart from training: an image that joins one leaves training with it,
     # and one that turns out to be a trained identity leaves validation.

@@ -9,6 +9,7 @@ import torch
 
 from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
+from miner.mining.arrays import spread_evenly
 from miner.mining.batches import Batch
 from miner.runs.recorder import Recorder
 from miner.runs.records import EpochOutcome, blank_results
@@ -20,8 +21,8 @@ from miner.training.learner import Learner
 from miner.training.recipes import RECIPES
 from miner.training.validation import Validation
 
-# A network has collapsed when not even its furthest-apart pair costs this much.
-COLLAPSED_COST = 1e-4
+# A network has collapsed when no coordinate of its embeddings varies by this much.
+COLLAPSED_SPREAD = 1e-3
 
 
 @dataclass
@@ -65,16 +66,18 @@ class Trainer:
         anchors = np.hstack([batch.images[[batch.matching[:, 0], batch.different[:, 0]]] for batch in batches])
         shares = monitor.team.gather((anchors, costs, sum(len(batch.images) for batch in batches)))
         anchors, costs, images_seen = (np.hstack(parts) for parts in zip(*shares, strict=True))
-        monitor.team.lead(lambda: self._check_health(costs[1]))
+        monitor.team.lead(lambda: self._check_health(costs))
         results = blank_results(len(self.dataset.table))
         results["matching_cost"][anchors[0]], results["different_cost"][anchors[1]] = costs
         return results, int(images_seen.sum())
 
-    def _check_health(self, different_costs: np.ndarray) -> None:
-        weights = self.learner.network.state_dict().values()
-        if not (np.isfinite(different_costs).all() and torch.stack([w.isfinite().all() for w in weights]).all()):
+    def _check_health(self, trained_costs: np.ndarray) -> None:
+        network = self.learner.network
+        sample = embed(network, self.dataset.take, spread_evenly(len(self.dataset.table), 32))
+        weights_finite = torch.stack([weights.isfinite().all() for weights in network.state_dict().values()]).all()
+        if not (weights_finite and np.isfinite(trained_costs).all() and np.isfinite(sample).all()):
             fault = "diverged", "the loss is no longer a finite number"
-        elif different_costs.max() < COLLAPSED_COST:
+        elif np.ptp(sample, axis=0).max() < COLLAPSED_SPREAD:
             fault = "collapsed", "the network gives every image the same embedding"
         else:
             return

@@ -1,0 +1,156 @@
+"""The real command, in real processes."""
+
+import io
+import os
+import signal
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import torch
+
+from miner.cli import main
+from miner.runs.commands import send
+from miner.runs.history import read_epochs, read_partners, read_refreshes
+from miner.runs.run import Run
+from miner.runs.status import read_status
+from miner.training.checkpoints import Checkpoint
+from tests.sample_data import command, pair_miner, pair_miner_json, wait_for_status, wait_until
+
+
+def test_status_and_pairs_of_a_finished_run(trained_run):
+    status = pair_miner_json("status", trained_run.folder)
+    expected = {"state": "finished", "epochs_done": 4, "mode": "lap", "refreshes": 2, "device": "cpu"}
+    assert {name: status[name] for name in expected} == expected
+
+    pairs = pd.read_csv(io.StringIO(pair_miner("pairs", trained_run.folder).stdout))
+    assert ",".join(pairs.columns) == "epoch,kind,image_a,image_b,identity_a,identity_b,cost"
+    assert pairs.groupby(["epoch", "kind"]).size().to_dict() == {(4, "matching"): 90, (4, "different"): 90}
+    assert ((pairs["identity_a"] == pairs["identity_b"]) == (pairs["kind"] == "matching")).all()
+    assert set(pd.concat([pairs["image_a"], pairs["image_b"]]).value_counts()) == {4}
+    assert (pairs["image_a"].str.split("/").str[0] == pairs["identity_a"]).all()
+
+
+def test_evaluate_says_which_checkpoint_and_owns_up_to_training_images(trained_run, tiny_data):
+    scores = pair_miner_json("evaluate", trained_run.folder, tiny_data)
+    assert 0.3 < scores["map_at_r"] <= scores["precision_at_1"] <= 1
+    assert (scores["images"], scores["identities"], scores["trained_on"]) == (120, 20, 90)
+    assert scores["checkpoint"] == f"best (epoch {read_status(trained_run).best_epoch})"
+
+
+def test_inspect_reads_a_kaggle_file_without_its_images(tmp_path):
+    (tmp_path / "train.csv").write_text("Image,Id\n1.jpg,a\n2.jpg,a\n3.jpg,new_whale\n4.jpg,b\n")
+    report = pair_miner_json("inspect", tmp_path / "train.csv", "--labels-only")
+    assert [report[name] for name in ("images", "identities", "unknown", "singletons", "trainable")] == [4, 2, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train {data} --run {run}", "never overwritten"),
+        ("train {data}/nowhere --run {new}", "no file or folder"),
+        ("train {data} --run {new} --hardness 2", "hardness must be from 0 to 1"),
+        ("train {data} --run {new} --device abacus", "'abacus' cannot be used"),
+        ("train {data} --run {new} --backbone no_such_net", "--backbone builtin"),
+        ("train {data} --run {new} --init {run} --size 64", "take 32x32 images"),
+        ("train --run {new} --config {data}/nowhere.toml", "nowhere.toml"),
+        ("resume {run}", "already done 4 epochs"),
+        ("send {run} stop", "the run is finished"),
+        ("pairs {run} --epoch 5", "epochs 1 to 4"),
+        ("status {data}", "is not a run"),
+    ],
+)
+def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(
+    arguments, cause, trained_run, tiny_data, tmp_path, capsys
+):
+    places = {"data": tiny_data, "run": trained_run.folder, "new": tmp_path / "new"}
+    assert main([word.format(**places) for word in arguments.split()]) == 2
+    assert cause in capsys.readouterr().err
+    assert not places["new"].exists()
+    assert read_status(trained_run).state == "finished"
+
+
+def test_a_failed_download_names_the_offline_choice(tiny_data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    result = pair_miner("train", tiny_data, "--run", tmp_path / "run", "--backbone", "resnet18.a1_in1k", expect=2)
+    assert "Cannot load the backbone resnet18.a1_in1k" in result.stderr and "--backbone builtin" in result.stderr
+
+
+def test_a_running_miner_obeys_every_command(tiny_data, tmp_path, start_miner):
+    folder = tmp_path / "run"
+    miner = start_miner(command("train", tiny_data, "--run", folder, "--epochs", 999, "--refresh-every", 30))
+    wait_for_status(folder, lambda status: status.epochs_mined)
+    run = Run.open(folder)
+
+    def epoch_after(*commands):
+        for name, *value in commands:
+            send(run, name, *value)
+        later = read_status(run).epochs_mined + 2
+        wait_for_status(folder, lambda status: status.epochs_mined >= later)
+        return read_epochs(run).loc[later]
+
+    assert epoch_after(["random"])["mode"] == "random"
+    assert epoch_after(["lap"], ["hardness", 0.9], ["refresh"])[["mode", "hardness"]].tolist() == ["lap", 0.9]
+    assert read_refreshes(run)["reason"].tolist().count("requested") == 1
+
+    assert pair_miner("send", folder, "pause").stdout == "Paused.\n"
+    assert "Another miner" in pair_miner("resume", folder, expect=2).stderr
+    paused = read_status(run)
+    time.sleep(0.5)
+    assert (read_status(run).state, read_status(run).epochs_done) == ("paused", paused.epochs_done)
+    epoch_after(["unpause"])
+
+    children = psutil.Process(miner.pid).children(recursive=True)
+    miner.send_signal(signal.SIGTERM)
+    assert miner.wait(60) == 0
+    assert read_status(run).state == "stopped"
+    assert not any(child.is_running() for child in children)
+
+
+def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start_miner):
+    """PAIR_MINER_KILLS=50 makes it a soak test."""
+    rng = np.random.default_rng(0)
+    kills_left = int(os.environ.get("PAIR_MINER_KILLS", 2))
+    while kills_left:
+        folder = tmp_path / f"run{kills_left}"
+        arguments = ("train", "--config", trained_run.settings_file, "--run", folder)
+        for epoch in sorted(rng.choice(3, min(kills_left, 2), replace=False)):
+            resumes_from = read_status(Run.open(folder)).events if folder.exists() else 0
+            miner = start_miner(command(*arguments))
+            wait_until(lambda: has_reached(folder, epoch, resumes_from))  # noqa: B023
+            kill_during_a_write(miner, folder, rng)
+            done = wait_for_status(folder, lambda now: not now.active).epochs_done
+            assert done >= epoch
+            arguments, kills_left = ("resume", folder), kills_left - 1
+            if done == 4:
+                break
+        run = Run.open(folder)
+        if read_status(run).state != "finished":
+            assert read_status(run).state == "failed"
+            pair_miner("resume", folder)
+
+        for epoch in range(1, 5):
+            assert read_partners(run, epoch).tobytes() == read_partners(trained_run, epoch).tobytes()
+        ours, unbroken = (Checkpoint.read(each.checkpoint_file(4)).groups["network"] for each in (run, trained_run))
+        torch.testing.assert_close(ours, unbroken, rtol=0, atol=0)
+        assert not list(folder.rglob(".draft-*"))
+
+
+def has_reached(folder, epoch, events_before):
+    status = (folder / "run.sqlite").exists() and read_status(Run.open(folder))
+    return status and status.epochs_done >= epoch and status.events > events_before
+
+
+def kill_during_a_write(miner, folder, rng):
+    """Half of the time in the middle of an array file, and otherwise at any moment of an epoch."""
+    if rng.random() < 0.5:
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline and not any(folder.glob("*/.draft-*")):
+            pass
+    else:
+        time.sleep(rng.uniform(0, 0.15))
+    miner.kill()
+    miner.wait()

@@ -1,0 +1,17 @@
+import csv
+
+import pandas as pd
+import pytest
+
+from miner.spreadsheets import to_csv
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+cmd", "-2+3", "@SUM(A1)", " =1", "\tx"])
+def test_formulas_become_text(text):
+    assert list(csv.reader(to_csv(pd.DataFrame({"name": [text]})).splitlines())) == [["name"], ["'" + text]]
+
+
+def test_other_text_and_numbers_are_unchanged():
+    names = ["007", "-1", "+2.5", 'a,"b"', "a=b", "NA"]
+    rows = list(csv.reader(to_csv(pd.DataFrame({"name": names, "cost": -0.5})).splitlines()))
+    assert rows[1:] == [[name, "-0.5"] for name in names]
