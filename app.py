@@ -9,6 +9,7 @@ from miner.dashboard.curves import curve_figure, read_curves
 from miner.dashboard.gallery import gallery
 from miner.dashboard.pairs import list_pairs, with_facts
 from miner.dashboard.shell import run_page
+from miner.dashboard.troubles import explained
 from miner.dashboard.widgets import chart, heading, paged_table, stats
 
 MARKS = "Ticks mark refreshes, and dashed lines a change of mode or hardness."
@@ -20,11 +21,10 @@ with run_page("Overview", "What the miner is doing, and how the model is coming 
     curves = read_curves(view)
     stats(*overview.headline(view, curves))
 
-    epoch = view.status.epochs_mined
-    if (pairs := list_pairs(view, epoch, "different")) is not None:
-        with st.container(gap="xsmall"):
-            heading(f"Hardest different pairs of epoch {epoch}")
-            clickable("hardest", gallery(view, with_facts(view, epoch, pairs.head(4), "different"), one_row=True))
+    with st.container(gap="xsmall", key="hardest-pairs"), explained():
+        if (pairs := list_pairs(view, "different")) is not None:
+            heading(f"Hardest different pairs of epoch {view.epoch}")
+            clickable("hardest", gallery(view, with_facts(view, pairs.head(4), "different"), one_row=True))
 
     charts = [([name], "Loss" if name == "loss" else name, MARKS) for name in curves.others]
     if curves.scores:

@@ -15,13 +15,13 @@ from miner.dashboard.widgets import caption, epoch_picker
 MARKS = {"both": "All marks", "chosen": "Chosen", "used": "Used", "none": "None"}
 
 with run_page("Cost matrix", "Every image against every other, as the solver saw them.") as view:
-    epoch = epoch_picker(view)
-    costs = view.costs(epoch) or explain_missing_snapshot(view, epoch)
+    epoch_picker(view)
+    costs = view.costs or explain_missing_snapshot(view)
     ordering, shown = url.choice("order", matrix.ORDERS), url.choice("marks", MARKS)
     size = len(matrix.order_of(costs, ordering))
     window = matrix_panel.window_in_url(size)
     pooled = matrix.pool(costs, ordering, window)
-    marks = matrix.read_marks(view, epoch, pooled)
+    marks = matrix.read_marks(view, pooled)
     clicked = matrix_panel.cell_in_url(len(view.images))
     cell = clicked or matrix.hardest_cell(costs, pooled)
     selected = matrix.positions_of(pooled.order, len(view.images))[list(cell)]
@@ -34,21 +34,14 @@ with run_page("Cost matrix", "Every image against every other, as the solver saw
         layers = ["chosen", "used"] if shown == "both" else [shown]
         figure = matrix_figure(pooled, window, marks, layers, view.images, selected)
         plot("matrix", figure, partial(matrix_panel.follow_event, costs, pooled))
-        st.html(matrix_panel.legend(view, epoch, marks))
-        block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
-        caption(
-            "Each square is one pair. "
-            if pooled.exact
-            else f"Each square is the hardest of about {block} by {block} pairs. ",
-            "Drag a box to zoom, and click to see the images.",
-            "" if costs.exact else " Costs are learned, so close up only each image's nearest impostors are known.",
-        )
+        st.html(matrix_panel.legend(view, marks))
+        caption(matrix_panel.how_to_read(costs, pooled, marks))
     with side:
         title = "Selected cell" if clicked else "Hardest cell in view"
         panel = tag(
             "div.pm-side",
             matrix_panel.zoom_links(window, size, selected),
-            matrix_panel.cell_panel(view, epoch, title, cell, selected, size),
-            matrix_panel.refresh_steps(view, epoch),
+            matrix_panel.cell_panel(view, title, cell, selected, size),
+            matrix_panel.refresh_steps(view),
         )
         clickable("cell", panel)

@@ -19,7 +19,7 @@ HOW_TO_READ = {
 }
 
 with run_page("Hardest pairs", "The pairs that the model finds most confusing.") as view:
-    epoch = epoch_picker(view)
+    epoch_picker(view)
     with st.container(horizontal=True, vertical_alignment="center"):
         which = url.switch("Pairs", "list", LISTS, page=None)
         identity = url.search("Identity", "name", page=None)
@@ -27,9 +27,9 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.")
         with st.popover("Cost", icon=":material/filter_alt:" if url.text("cost") else None):
             cost = url.share_range("Cost from and to", "cost", page=None)
         download = st.empty()
-    pairs = list_pairs(view, epoch, which)
+    pairs = list_pairs(view, which)
     if pairs is None and which == "matrix":
-        explain_missing_snapshot(view, epoch)
+        explain_missing_snapshot(view)
     if pairs is None:
         empty_state(
             "No pairs chosen yet", "This run has costs but no epoch so far. Whole matrix shows its hardest pairs."
@@ -38,8 +38,8 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.")
     kind = "matching" if which == "matching" else "different"
     download.download_button(
         "CSV",
-        lambda: pairs_csv(view, epoch, pairs, kind),
-        f"{which}-pairs-epoch-{epoch}.csv",
+        lambda: pairs_csv(view, pairs, kind),
+        f"{which}-pairs-epoch-{view.epoch}.csv",
         "text/csv",
         on_click="ignore",
         icon=":material/download:",
@@ -48,7 +48,7 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.")
         empty_state("No pair passes the filters", "Clear the identity or the file name, or widen the costs.")
 
     shown, links = pager("page", len(pairs), PER_PAGE, keys=True)
-    clickable("gallery", join(links, gallery(view, with_facts(view, epoch, pairs.iloc[shown], kind)), links))
+    clickable("gallery", join(links, gallery(view, with_facts(view, pairs.iloc[shown], kind)), links))
     caption(HOW_TO_READ[which], " A mirrored pair is shown once. The arrow keys turn the page.")
-    if view.refresh_of(epoch) and not view.costs(epoch):
-        caption("Ranks are left out, as this epoch's snapshot was thinned away to save disk.")
+    if view.refresh and not view.costs:
+        caption("Ranks are left out, as this epoch's snapshot was thinned away to save disk, or is damaged.")

@@ -9,13 +9,13 @@ from miner.dashboard.shell import run_page
 from miner.dashboard.widgets import caption, chart, empty_state, epoch_picker, stats
 
 with run_page("Drift", "How the costs move as the model learns, and whether mining still finds hard pairs.") as view:
-    epoch = epoch_picker(view)
+    epoch_picker(view)
     drift = read_drift(view, view.epochs)
     if drift.epochs.empty:
         empty_state("No distributions yet", "They begin with the first epoch that follows a refresh.")
     with st.container(key="advice"):
         show_advice(view)
-    stats(*figures.drift_stats(drift, epoch))
+    stats(*figures.drift_stats(drift, view.epoch))
 
     left, right = st.columns(2, gap="medium")
     with left:
@@ -34,7 +34,7 @@ with run_page("Drift", "How the costs move as the model learns, and whether mini
         chart("saturation", "Saturation", figures.saturation_figure(drift), how)
 
     left, right = st.columns(2, gap="medium")
-    if staleness := read_staleness(view, min(epoch, view.status.epochs_done)):
+    if staleness := read_staleness(view, min(view.epoch, view.status.epochs_done)):
         with left:
             how = "The nearer green comes to grey, the staler. Augmentation adds a steady gap."
             chart("staleness", "Staleness", figures.staleness_figure(drift), how)

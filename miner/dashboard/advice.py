@@ -16,6 +16,7 @@ from miner.dashboard.widgets import notice
 # A condition must hold for this many epochs running, so that one odd epoch gives no advice.
 EVIDENCE_EPOCHS = 3
 STALE_LEAD_LOST = 0.5
+LEAST_LEAD = 0.02
 SATURATED = 0.95
 SOLVER_SHARE = 0.5
 HARDNESS_STEP = 0.25
@@ -33,8 +34,7 @@ class Advice:
 def advise(view: RunView) -> list[Advice]:
     """From the latest epochs, if they were mined as the run is set now: advice that was taken goes away."""
     recent = view.finished_epochs.tail(EVIDENCE_EPOCHS)
-    as_now = (recent["mode"] == "lap") & (recent["hardness"] == view.status.hardness)
-    if view.status.mode != "lap" or as_now.sum() < EVIDENCE_EPOCHS:
+    if view.status.mode != "lap" or _mined_as_now(view, recent).sum() < EVIDENCE_EPOCHS:
         return []
     return [advice for rule in RULES if (advice := rule(view, recent))]
 
@@ -50,15 +50,16 @@ def show_advice(view: RunView) -> None:
 def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:
     if view.status.refresh_requested or (recent["refresh"] != view.status.refreshes).any():
         return None
-    mined, trained = recent["different_cost"].iloc[-1], recent["trained_different_cost"].iloc[-1]
+    # Against the first epoch on these costs, not the costs as mined, which augmentation alone would move away from.
+    same_costs = view.finished_epochs[view.finished_epochs["refresh"] == view.status.refreshes]
+    trained = same_costs.loc[_mined_as_now(view, same_costs), "trained_different_cost"]
+    first, last = trained.iloc[0], recent["trained_different_cost"].mean()
     random = read_drift(view, recent).random_cost().iloc[-1]
-    lead = random - mined
-    if not (lead > 0.02 and trained - mined > STALE_LEAD_LOST * lead):
+    if not (random - first > LEAST_LEAD and last - first > STALE_LEAD_LOST * (random - first)):
         return None
-    age = recent.index[-1] - view.refreshes["first_epoch"].iloc[-1] + 1
     sentence = (
-        f"After {age} epochs on the same costs, pairs mined at {mined:.2f} cost {trained:.2f} when trained on, "
-        f"where a random pair cost {random:.2f}."
+        f"After {len(same_costs)} epochs without a refresh, mined pairs cost {last:.2f} when trained on, "
+        f"up from {first:.2f}, and a random pair {random:.2f}."
     )
     return Advice("Costs are stale.", sentence, "Refresh costs", "refresh")
 
@@ -92,6 +93,10 @@ def too_hard(view: RunView, recent: pd.DataFrame) -> Advice | None:
         f"they cost {different.mean():.2f} when trained on, against {matching.mean():.2f}."
     )
     return Advice("Pairs are too hard.", sentence, f"Lower hardness to {lower:g}", "hardness", lower)
+
+
+def _mined_as_now(view: RunView, epochs: pd.DataFrame) -> pd.Series:
+    return (epochs["mode"] == "lap") & (epochs["hardness"] == view.status.hardness)
 
 
 RULES: tuple[Callable[[RunView, pd.DataFrame], Advice | None], ...] = (stale_costs, saturated, slow_solver, too_hard)

@@ -56,7 +56,8 @@ def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | 
 
 
 def _component(name: str) -> Callable[..., Any]:
-    return st.components.v2.component(f"pair_miner_{name}", js=asset(f"{name}.js"), isolate_styles=False)
+    script = asset("theme.js") + asset(f"{name}.js")
+    return st.components.v2.component(f"pair_miner_{name}", js=script, isolate_styles=False)
 
 
 def _typed_array(values: Any) -> Any:

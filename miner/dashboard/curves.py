@@ -17,7 +17,7 @@ LABELLED_CHANGES = 4
 class Curves:
     scalars: pd.DataFrame  # by epoch
     refreshes: np.ndarray  # the first epoch of each
-    changes: pd.Series  # by epoch: the mining that it changed to
+    changes: pd.Series  # by epoch: the mining that it changed to, or that the labels changed
 
     @property
     def scores(self) -> list[str]:
@@ -32,10 +32,11 @@ class Curves:
 def read_curves(view: RunView) -> Curves:
     finished, epochs = view.finished_epochs, view.epochs
     mining = pd.Series(map(wording.mining, epochs["mode"], epochs["hardness"]), epochs.index, dtype=object)
+    changes = mining.where(mining != mining.shift()).mask(epochs["labels_version"].diff() > 0, "Labels corrected")
     return Curves(
         scalars=pd.DataFrame(finished["scalars"].tolist(), finished.index, dtype=float),
         refreshes=view.refreshes["first_epoch"].to_numpy(),
-        changes=mining[mining != mining.shift()].iloc[1:],
+        changes=changes.iloc[1:].dropna(),
     )
 
 
@@ -77,5 +78,5 @@ def _marks(curves: Curves) -> list[figures.Trace]:
 
     return [
         uprights(curves.refreshes, 0.05, "Refresh", "all", "solid"),
-        uprights(curves.changes.index.to_numpy(), 1, "Mining changed", "chosen", "dash"),
+        uprights(curves.changes.index.to_numpy(), 1, "Change", "chosen", "dash"),
     ]

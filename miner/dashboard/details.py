@@ -7,13 +7,13 @@ import streamlit as st
 
 from miner.dashboard import figures, url, wording
 from miner.dashboard.components import Figure, clickable
-from miner.dashboard.gallery import gallery, identity_link, open_pair, rank_text, times_text
+from miner.dashboard.gallery import gallery, image_label, open_pair, rank_text, times_text
 from miner.dashboard.markup import Html, link, tag
 from miner.dashboard.pairs import confusions, cost_history, one_pair
 from miner.dashboard.pictures import Pictures, read_original
 from miner.dashboard.troubles import explained
 from miner.dashboard.view import RunView
-from miner.dashboard.widgets import caption, chart, empty_state, heading, pager, pinned_epoch
+from miner.dashboard.widgets import caption, chart, empty_state, heading, pager
 from miner.data.words import count_of
 
 OTHERS_SHOWN = 8
@@ -35,15 +35,15 @@ def show_opened(view: RunView) -> None:
         if len(opened) > 1:
             clickable("back", link("pm-button", f"← Back to the {opened[1]}", to={opened[0]: None, "album": None}))
         with explained():
-            bodies[opened[0]](view, pinned_epoch(view))
+            bodies[opened[0]](view)
 
     dialog()
 
 
-def _pair(view: RunView, epoch: int) -> None:
+def _pair(view: RunView) -> None:
     a, b = _images_in_url(view, "pair", 2)
-    pair = next(one_pair(view, epoch, a, b).itertuples())
-    facts = [f"{pair.kind.capitalize()} pair", rank_text(pair), f"{times_text(pair)} up to epoch {epoch}"]
+    pair = next(one_pair(view, a, b).itertuples())
+    facts = [f"{pair.kind.capitalize()} pair", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
     summary = tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts)))
     clickable("opened-pair", tag("div", summary, pair_sides(view, a, b)))
     chart(
@@ -73,7 +73,7 @@ def pair_sides(view: RunView, a: int, b: int) -> Html:
         return tag(
             "section",
             tag("div.pm-large", pictures.html(image)),
-            tag("div.pm-label", identity_link(row.identity), tag("span", row.path, title=row.path), original),
+            image_label(row, original),
             tag("p.pm-caption", f"{count_of(len(others[image]), 'other image')} of this identity"),
             tag("div.pm-strip", swaps),
         )
@@ -83,12 +83,13 @@ def pair_sides(view: RunView, a: int, b: int) -> Html:
 
 def _history_figure(view: RunView, kind: str, a: int, b: int) -> Figure:
     at_refreshes, as_chosen = cost_history(view, kind, a, b)
-    chosen = figures.line(as_chosen, "Chosen", "chosen") | {"mode": "markers"}
+    chosen = figures.line(as_chosen, "Chosen", "chosen")
+    chosen["mode"] = "markers"
     chosen["marker"] |= {"size": 9, "symbol": "diamond"}
-    return figures.by_epoch([figures.line(at_refreshes, "At a refresh", "all"), chosen], "Cost", height=210)
+    return figures.by_epoch([figures.line(at_refreshes, "At a refresh", "all"), chosen], "Cost", height=190)
 
 
-def _identity(view: RunView, epoch: int) -> None:
+def _identity(view: RunView) -> None:
     identity = url.text("identity")
     members = _members(view, identity)
     if not members:
@@ -103,16 +104,16 @@ def _identity(view: RunView, epoch: int) -> None:
     strip = tag("div.pm-strip.pm-album", album, style=f"--aspect: {pictures.aspect():.3f}")
     clickable("opened-identity", tag("div", summary, strip, links))
     heading("Confused with")
-    confused = confusions(view, epoch, np.array(members))
+    confused = confusions(view, np.array(members))
     if confused.empty:
         caption("Nothing is known: this identity takes no part in mining, or this epoch has no snapshot.")
         return
     notes = [f"{count:,} of its {confused['count'].sum():,} nearest impostors" for count in confused["count"]]
     clickable("confusions", gallery(view, confused.assign(note=notes).head(CONFUSIONS_SHOWN)))
-    caption(f"The identities most often nearest to its images in epoch {epoch}, each by its hardest pair.")
+    caption(f"The identities most often nearest to its images in epoch {view.epoch}, each by its hardest pair.")
 
 
-def _image(view: RunView, epoch: int) -> None:
+def _image(view: RunView) -> None:
     original, description = read_original(view, *_images_in_url(view, "image", 1))
     clickable("original", original)
     caption(description)

@@ -21,6 +21,12 @@ def identity_link(identity: str) -> Html:
     return link("pm-name", identity, to={"identity": identity, "image": None}, title=identity)
 
 
+def image_label(row: Any, *more: Content) -> Html:
+    """The identity and the file name of a row of the run's images."""
+    name = row.path.rpartition("/")[2] if row.root else ""
+    return tag("div.pm-label", identity_link(row.identity), tag("span", name, title=row.path), more)
+
+
 def rank_text(pair: Any) -> str:
     """Where a row of `pairs.with_facts` stands among its first image's impostors."""
     if pair.closer < 0:

@@ -1,7 +1,7 @@
 """HTML in which text stays text: every string is escaped unless `tag` made it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from html import escape
 
 
@@ -28,7 +28,7 @@ def tag(name: str, *children: Content, **attributes: object) -> Html:
     return Html(f"<{element}{written}>" + ("" if element == "img" else f"{join(*children)}</{element}>"))
 
 
-def link(name: str, *children: Content, to: dict[str, object], **attributes: object) -> Html:
+def link(name: str, *children: Content, to: Mapping[str, object], **attributes: object) -> Html:
     """A button that sets the URL parameters `to`, when shown by `components.clickable`. None removes one."""
     return tag(f"button.{name}", *children, type="button", data_to=json.dumps(to), **attributes)
 

@@ -13,6 +13,8 @@ from miner.runs.history import read_partners
 
 ORDERS = {"alike": "Look-alikes together", "identity": "By identity"}
 MOST_BLOCKS = 256
+# More marks than about this for an epoch would hide the costs under them.
+MOST_MARKS = 1200
 SMALLEST_SIDE = 4
 # Up to this side a window is worked out from the embeddings. A wider one is cut from the snapshot's picture.
 COMPUTED_SIDE = 2000
@@ -50,12 +52,10 @@ class Pooled:
     def exact(self) -> bool:
         return self.least.shape == (self.rows[-1] - self.rows[0], self.columns[-1] - self.columns[0])
 
-    def blocks_holding(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Which blocks hold any of the cells (a[k], b[k]), given as positions."""
+    def locate(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the cells at positions (a[k], b[k]): each k that is in view, with its block's row and column."""
         inside = (a >= self.rows[0]) & (a < self.rows[-1]) & (b >= self.columns[0]) & (b < self.columns[-1])
-        held = np.zeros(self.least.shape, bool)
-        held[_block_of(self.rows, a[inside]), _block_of(self.columns, b[inside])] = True
-        return held
+        return np.flatnonzero(inside), _block_of(self.rows, a[inside]), _block_of(self.columns, b[inside])
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,10 @@ class Marks:
     """Which blocks hold a cell that the epoch chose, or one that earlier epochs of its refresh used up."""
 
     chosen: np.ndarray
+    chosen_costs: np.ndarray  # NaN elsewhere
     used: np.ndarray
     used_cells: int  # in the whole matrix
+    one_in: int  # only one image in this many has its pairs marked
 
 
 def order_of(costs: RefreshCosts, ordering: str) -> np.ndarray:
@@ -83,7 +85,9 @@ def pool(costs: RefreshCosts, ordering: str, window: Window) -> Pooled:
     """Each block takes its least cost, so that one hard cell among thousands still shows."""
     order = order_of(costs, ordering)
     spans = [np.arange(start, start + window.side) for start in (window.top, window.left)]
-    if window.side <= (COMPUTED_SIDE if costs.exact else MOST_BLOCKS) and (costs.exact or window.side < len(order)):
+    # Of learned costs the picture knows the most, until the window is small enough for single cells.
+    finest = window.side <= MOST_BLOCKS and len(costs.snapshot.picture) < len(order)
+    if window.side <= COMPUTED_SIDE if costs.exact else finest:
         values = costs.block(order[spans[0]], order[spans[1]])
         edges = [np.append(span, span[-1] + 1) for span in spans]
     else:
@@ -99,41 +103,43 @@ def pool(costs: RefreshCosts, ordering: str, window: Window) -> Pooled:
     return Pooled(order, edges[0], edges[1], values)
 
 
-def read_marks(view: RunView, epoch: int, pooled: Pooled) -> Marks:
+def read_marks(view: RunView, pooled: Pooled) -> Marks:
     positions = positions_of(pooled.order, len(view.images))
+    chosen, used = np.zeros((2, *pooled.least.shape), bool)
+    chosen_costs = np.full(pooled.least.shape, np.nan, np.float32)
+    if not view.epoch:
+        return Marks(chosen, chosen_costs, used, 0, 1)
 
-    def cells(of_epoch: int) -> np.ndarray:
-        both = np.stack([positions[:-1], positions[read_partners(view.run, of_epoch)["different"]]])
-        return both[:, (both >= 0).all(axis=0)]
+    partners = read_partners(view.run, view.epoch)
+    images, i, j = pooled.locate(positions[:-1], positions[partners["different"]])
+    # Taken by image id, the same images are marked in each epoch, so that chosen marks are seen to turn into used ones.
+    one_in = 1 if pooled.exact else max(1, round(len(images) / MOST_MARKS))
+    chosen[i[images % one_in == 0], j[images % one_in == 0]] = True
+    chosen_costs[i, j] = partners["different_cost"][images]
 
-    earlier = view.epochs.loc[: epoch - 1]
-    masking = earlier.index[(earlier["refresh"] == view.refresh_of(epoch)) & (earlier["mode"] == "lap")]
-    used, used_cells = np.zeros(pooled.least.shape, bool), 0
-    for a, b in map(cells, masking):
-        used |= pooled.blocks_holding(a, b) | pooled.blocks_holding(b, a)
-        used_cells += 2 * len(a) - np.isin(a << 32 | b, b << 32 | a).sum()  # a mirrored pair masks the same two cells
-    return Marks(pooled.blocks_holding(*cells(epoch)) if epoch else np.zeros_like(used), used, int(used_cells))
+    earlier, used_cells = view.epochs.head(view.epoch - 1), 0
+    for masking in earlier.index[(earlier["refresh"] == view.refresh) & (earlier["mode"] == "lap")]:
+        partner = np.array(read_partners(view.run, masking)["different"])
+        a, b = positions[:-1:one_in], positions[partner[::one_in]]
+        for cells in ((a, b), (b, a)):
+            used[pooled.locate(*cells)[1:]] = True
+        paired = np.flatnonzero(partner >= 0)
+        used_cells += 2 * len(paired) - np.count_nonzero(partner[partner[paired]] == paired)  # mirrors share cells
+    return Marks(chosen, chosen_costs, used, int(used_cells), one_in)
 
 
-def hardest_cell(costs: RefreshCosts, pooled: Pooled, at: tuple[float, float] | None = None) -> tuple[int, int]:
-    """The two images of the hardest cell in the block at a (row, column) position, or else in the whole window."""
-    if at:
-        i, j = (
-            _block_of(edges, np.clip(x, edges[0], edges[-1] - 1))
-            for edges, x in zip((pooled.rows, pooled.columns), at, strict=True)
-        )
-    else:
-        i, j = _least_place(pooled.least)
-    rows, columns = (
-        pooled.order[pooled.rows[i] : pooled.rows[i + 1]],
-        pooled.order[pooled.columns[j] : pooled.columns[j + 1]],
-    )
+def hardest_cell(costs: RefreshCosts, pooled: Pooled, block: tuple[int, int] | None = None) -> tuple[int, int]:
+    """The two images of the hardest cell of a block, or else of the whole window."""
+    i, j = block or _least_place(pooled.least)
+    rows = pooled.order[pooled.rows[i] : pooled.rows[i + 1]]
+    columns = pooled.order[pooled.columns[j] : pooled.columns[j + 1]]
     row, column = _least_place(costs.block(rows, columns))
     return int(rows[row]), int(columns[column])
 
 
-def _least_place(costs: np.ndarray) -> tuple[np.intp, ...]:
-    return np.unravel_index(np.where(np.isnan(costs), np.finfo(np.float32).max, costs).argmin(), costs.shape)
+def _least_place(costs: np.ndarray) -> tuple[int, int]:
+    """A known cost comes before an unknown one, and that before a forbidden cell."""
+    return divmod(int(np.where(np.isnan(costs), np.finfo(np.float32).max, costs).argmin()), costs.shape[1])
 
 
 def _block_of(edges: np.ndarray, positions: np.ndarray) -> np.ndarray:

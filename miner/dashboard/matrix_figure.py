@@ -15,17 +15,16 @@ from miner.dashboard.pictures import data_url
 NUMBERED_SIDE = 16
 NAMED_SIDE = 32
 OVERLAY_PIXELS = 768
-# Where this share of blocks is marked, marks shrink so that the costs still show.
-CROWDED = 0.03
 # Clear, forbidden, used and chosen, as RGBA. The last three are the legend's colours in style.css, for both themes.
-PALETTE = [0, 0, 0, 0, 134, 142, 155, 255, 226, 62, 150, 255, 255, 166, 0, 255]
+PALETTE = [0, 0, 0, 0, 134, 142, 155, 200, 226, 62, 150, 255, 255, 166, 0, 255]
 
 
 def matrix_figure(
     pooled: Pooled, window: Window, marks: Marks, layers: list[str], images: pd.DataFrame, selected: np.ndarray
 ) -> Figure:
     """`layers` says which of the marks to draw, and `selected` is a (row, column) position."""
-    costs = np.where(np.isinf(pooled.least), np.nan, pooled.least)
+    least = np.where(np.isnan(pooled.least), marks.chosen_costs, pooled.least)  # all that a learned cost adds
+    costs = np.where(np.isinf(least), np.nan, least)
     known = costs[np.isfinite(costs)]
     low, high = np.quantile(known, [0, 0.98]).tolist() if known.size else (0, 1)
     heatmap: figures.Trace = {
@@ -48,9 +47,9 @@ def matrix_figure(
         x |= _ticks(pooled.columns, columns) | {"tickangle": -90}
         y |= _ticks(pooled.rows, rows)
         margin |= {"l": 112, "b": 94}
-        heatmap |= {"hovertext": _hovers(pooled, rows, columns), "hovertemplate": "%{hovertext}<extra></extra>"}
+        heatmap |= {"hovertext": _hovers(least, rows, columns), "hovertemplate": "%{hovertext}<extra></extra>"}
     if pooled.exact and window.side <= NUMBERED_SIDE:
-        numbers = [[f"{cost:.2f}" if np.isfinite(cost) else "" for cost in row] for row in costs]
+        numbers = [[f"{cost:.3f}".removeprefix("0") if np.isfinite(cost) else "" for cost in row] for row in costs]
         heatmap |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11 if window.side < 14 else 10}}
     return figures.figure(
         [heatmap],
@@ -76,14 +75,13 @@ def _ticks(edges: np.ndarray, identities: pd.Series) -> dict[str, Any]:
     return {"tickvals": (edges[:-1] + 0.5).tolist(), "ticktext": labels, "tickfont": {"size": 10}}
 
 
-def _hovers(pooled: Pooled, rows: pd.Series, columns: pd.Series) -> list[list[str]]:
+def _hovers(costs: np.ndarray, rows: pd.Series, columns: pd.Series) -> list[list[str]]:
     def hover(a: str, b: str, cost: float) -> str:
         value = "Forbidden: one identity" if np.isinf(cost) else f"Cost {wording.cost(cost)}"
         return f"{value}<br>A: {figures.plain(a)}<br>B: {figures.plain(b)}"
 
     return [
-        [hover(a, b, cost) for b, cost in zip(columns, costs, strict=True)]
-        for a, costs in zip(rows, pooled.least, strict=True)
+        [hover(a, b, cost) for b, cost in zip(columns, row, strict=True)] for a, row in zip(rows, costs, strict=True)
     ]
 
 
@@ -94,8 +92,8 @@ def _overlay(pooled: Pooled, marks: Marks, layers: list[str]) -> dict[str, Any]:
     if scale >= 20:  # room for shapes that leave the cell's own colour and number showing
         used_stamp, chosen_stamp = (np.abs(down - across) < scale / 20) & (from_centre > 0.4), from_centre > 0.8
     else:
-        used_stamp = chosen_stamp = from_centre < (0.8 if pooled.exact or marks.chosen.mean() < CROWDED else 0.4)
-    stamps = np.stack([np.zeros_like(down), np.ones_like(down), 2 * used_stamp, 3 * chosen_stamp]).astype(np.uint8)
+        used_stamp = chosen_stamp = from_centre < 0.8
+    stamps = np.stack([np.zeros_like(down), from_centre < 0.97, 2 * used_stamp, 3 * chosen_stamp]).astype(np.uint8)
     states = [marks.chosen & ("chosen" in layers), marks.used & ("used" in layers), np.isinf(pooled.least)]
     pixels = stamps[np.select(states, [3, 2, 1])].transpose(0, 2, 1, 3).reshape(scale * len(pooled.least), -1)
     image = Image.fromarray(pixels)

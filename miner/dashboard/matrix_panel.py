@@ -6,7 +6,7 @@ import numpy as np
 
 from miner.dashboard import url, wording
 from miner.dashboard.costs import RefreshCosts
-from miner.dashboard.gallery import identity_link, open_pair, rank_text, times_text
+from miner.dashboard.gallery import image_label, open_pair, rank_text, times_text
 from miner.dashboard.markup import Html, link, tag
 from miner.dashboard.matrix import Marks, Pooled, Window, hardest_cell
 from miner.dashboard.pairs import one_pair
@@ -30,12 +30,11 @@ def cell_in_url(images: int) -> tuple[int, ...] | None:
 def follow_event(costs: RefreshCosts, pooled: Pooled, event: dict[str, Any]) -> None:
     """Turn a click, a dragged box or a double click on the heatmap into the URL's cell or window."""
     if "click" in event:
-        # Blocks are drawn as equal, so a click names a block by its number and not by its position.
-        x, y = (
-            edges[min(int((at - edges[0]) / (edges[-1] - edges[0]) * (len(edges) - 1)), len(edges) - 2)]
+        column, row = (
+            int(np.interp(at, edges[[0, -1]], [0, len(edges) - 1.001]))  # blocks are drawn as equal
             for at, edges in zip(event["click"], (pooled.columns, pooled.rows), strict=True)
         )
-        url.update(cell=hardest_cell(costs, pooled, (y, x)))
+        url.update(cell=hardest_cell(costs, pooled, (row, column)))
     elif "zoom" in event:
         x0, x1, y0, y1 = event["zoom"]
         side = np.sqrt(abs((x1 - x0) * (y1 - y0)))
@@ -60,49 +59,62 @@ def zoom_links(window: Window, size: int, selected: np.ndarray) -> Html:
     )
 
 
-def legend(view: RunView, epoch: int, marks: Marks) -> Html:
-    refresh = view.refresh_of(epoch)
-    chosen = view.epochs.at[epoch, "pairs"] if epoch else 0
+def legend(view: RunView, marks: Marks) -> Html:
+    refresh = view.refresh
+    chosen = view.epochs.at[view.epoch, "pairs"] if view.epoch else 0
     entries = {
-        "chosen": f"Chosen in epoch {epoch}: {chosen:,}",
+        "chosen": f"Chosen in epoch {view.epoch}: {chosen:,}",
         "used": f"Used since refresh {refresh}: {marks.used_cells:,}",
         "forbidden": "Forbidden: one identity",
     }
     return tag("div.pm-legend", (tag(f"span.pm-{kind}", text) for kind, text in entries.items()))
 
 
-def refresh_steps(view: RunView, epoch: int) -> Html:
+def how_to_read(costs: RefreshCosts, pooled: Pooled, marks: Marks) -> str:
+    block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
+    sentences = [
+        "Each square is one pair."
+        if pooled.exact
+        else f"Each square is the hardest of about {block} by {block} pairs.",
+        f"One mark in {marks.one_in} is drawn." if marks.one_in > 1 else "",
+        "Drag a box to zoom, and click to see the images.",
+        "" if costs.exact else "Costs are learned, so close up only nearest impostors and chosen pairs are known.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def refresh_steps(view: RunView) -> Html:
     """The nearby epochs of this refresh, to step through while the mask fills."""
-    siblings = view.epochs.index[view.epochs["refresh"] == view.refresh_of(epoch)]
-    keys = {epoch - 1: "ArrowLeft", epoch + 1: "ArrowRight"}
+    siblings = view.epochs.index[view.epochs["refresh"] == view.refresh]
+    keys = {view.epoch - 1: "ArrowLeft", view.epoch + 1: "ArrowRight"}
     steps = (
         link(
             "pm-button",
             str(other),
             to={"epoch": other},
-            aria_current=other == epoch and "true",
+            aria_current=other == view.epoch and "true",
             data_key=keys.get(other),
         )
-        for other in sorted(sorted(siblings.tolist(), key=lambda other: abs(other - epoch))[:6])
+        for other in sorted(sorted(siblings.tolist(), key=lambda other: abs(other - view.epoch))[:6])
     )
-    return tag("nav.pm-pager", tag("span", f"Epochs of refresh {view.refresh_of(epoch)}"), steps)
+    return tag("nav.pm-pager", tag("span", f"Epochs of refresh {view.refresh}"), steps)
 
 
-def cell_panel(view: RunView, epoch: int, title: str, cell: tuple[int, ...], selected: np.ndarray, size: int) -> Html:
+def cell_panel(view: RunView, title: str, cell: tuple[int, ...], selected: np.ndarray, size: int) -> Html:
     a, b = cell
-    pair = next(one_pair(view, epoch, a, b).itertuples())
+    pair = next(one_pair(view, a, b).itertuples())
     pictures = Pictures(view, cell)
     facts = [rank_text(pair), times_text(pair)] if pair.kind == "different" else ["forbidden: one identity"]
     sides = (
         tag(
             "section",
             link("pm-thumb", pictures.html(image), to=open_pair(a, b)),
-            tag("div.pm-label", identity_link(row.identity), tag("span", row.path, title=row.path)),
+            image_label(pictures.rows[image]),
         )
         for image in cell
-        for row in [pictures.rows[image]]
     )
-    close_up = {"window": Window.around(*(selected + 0.5).tolist(), CLOSE_UP_SIDE, size), "cell": cell}
+    row, column = (selected + 0.5).tolist()
+    close_up = {"window": Window.around(row, column, CLOSE_UP_SIDE, size), "cell": cell}
     return tag(
         "aside.pm-cell",
         tag("h2.pm-heading", title),

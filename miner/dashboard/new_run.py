@@ -48,12 +48,13 @@ class Preview:
 def setting_inputs(names: list[str]) -> dict[str, Any]:
     """A widget for each setting, made from its own description. An empty one leaves the choice to the miner."""
     settings = {setting.name: setting for setting in fields(Settings)}
-    values = {}
+    values: dict[str, Any] = {}
     for place, name in enumerate(names):
         if place % _COLUMNS == 0:
             columns = st.columns(_COLUMNS, vertical_alignment="bottom")
         setting, column = settings[name], columns[place % _COLUMNS]
-        kind, default = (get_args(setting.type) or (setting.type,))[0], setting.default
+        kind = (get_args(setting.type) or (setting.type,))[0]
+        default: Any = setting.default
         label = LABELS.get(name, name.replace("_", " ").capitalize())
         common: dict[str, Any] = {"key": f"setting-{name}", "help": setting.metadata["help"]}
         hint = "optional" if name in (*DATA_OPTIONS, "val", "init") else "automatic"
@@ -63,12 +64,10 @@ def setting_inputs(names: list[str]) -> dict[str, Any]:
             index = None if default is None else choices.index(default)
             values[name] = column.selectbox(label, choices, index, placeholder=hint, **common)
         elif kind is str:
-            values[name] = column.text_input(label, default or "", placeholder=hint, **common).strip() or default
+            values[name] = column.text_input(label, str(default or ""), placeholder=hint, **common).strip() or default
         else:
-            step, written = (1, "%d") if kind is int else (0.05, "%g")
-            values[name] = column.number_input(
-                label, value=default, step=step, format=written, placeholder=hint, **common
-            )  # type: ignore[call-overload]
+            common |= {"step": 1} if kind is int else {"step": 0.05, "format": "%g"}
+            values[name] = column.number_input(label, value=default, placeholder=hint, **common)
     return values
 
 

@@ -29,11 +29,11 @@ class Filters:
     cost: tuple[float, float] = (0, 1)
 
 
-def list_pairs(view: RunView, epoch: int, which: str) -> pd.DataFrame | None:
+def list_pairs(view: RunView, which: str) -> pd.DataFrame | None:
     """One of `LISTS`, hardest first, with mirrored pairs once. None where the run does not have it."""
     if which != "matrix":
-        return _without_mirrors(read_pairs(view.run, epoch, which)) if epoch else None
-    if (costs := view.costs(epoch)) is None:
+        return _without_mirrors(read_pairs(view.run, view.epoch, which)) if view.epoch else None
+    if (costs := view.costs) is None:
         return None
     if costs not in _matrix_lists:
         _matrix_lists[costs] = _without_mirrors(costs.nearest_pairs)
@@ -67,25 +67,25 @@ def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.
     return (partners[:, : len(a)] == b) | (partners[:, len(a) :] == a)
 
 
-def with_facts(view: RunView, epoch: int, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
-    """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen up to `epoch`."""
+def with_facts(view: RunView, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen so far."""
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    costs = view.costs(epoch)
+    costs = view.costs
     closer = costs.impostors_closer(a, b) if costs else -1
-    return pairs.assign(kind=kind, closer=closer, times=epochs_chosen(view, kind, a, b)[:epoch].sum(axis=0))
+    return pairs.assign(kind=kind, closer=closer, times=epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0))
 
 
-def one_pair(view: RunView, epoch: int, a: int, b: int) -> pd.DataFrame:
+def one_pair(view: RunView, a: int, b: int) -> pd.DataFrame:
     """Any two images as a pair `with_facts`. Its cost is NaN if the run cannot tell it."""
     identities = view.images["identity"]
     kind = "matching" if identities[a] and identities[a] == identities[b] else "different"
-    cost = _cost_as_chosen(view.run, epoch, kind, a, b) if epoch else np.nan
-    if np.isnan(cost) and (costs := view.costs(epoch)):
+    cost = _cost_as_chosen(view.run, view.epoch, kind, a, b) if view.epoch else np.nan
+    if np.isnan(cost) and (costs := view.costs):
         if costs.exact:
             cost = pair_costs(costs.snapshot.embeddings, np.array([a]), np.array([b]), costs.metric)[0]
         elif kind == "different":
             cost = costs.block(np.array([a]), np.array([b]))[0, 0]
-    return with_facts(view, epoch, pd.DataFrame({"a": [a], "b": [b], "cost": [cost]}), kind)
+    return with_facts(view, pd.DataFrame({"a": [a], "b": [b], "cost": [cost]}), kind)
 
 
 def cost_history(view: RunView, kind: str, a: int, b: int) -> tuple[pd.Series, pd.Series]:
@@ -105,9 +105,9 @@ def cost_history(view: RunView, kind: str, a: int, b: int) -> tuple[pd.Series, p
     return pd.Series(at_refreshes, dtype=float).sort_index(), pd.Series(as_chosen, dtype=float)
 
 
-def confusions(view: RunView, epoch: int, members: np.ndarray) -> pd.DataFrame:
+def confusions(view: RunView, members: np.ndarray) -> pd.DataFrame:
     """The identities among the nearest impostors of `members`: each one's hardest pair, and its `count` of them."""
-    costs = view.costs(epoch)
+    costs = view.costs
     if costs is None:
         return pd.DataFrame(columns=["a", "b", "cost", "count"])
     near = costs.nearest_pairs[np.isin(costs.nearest_pairs["a"], members)]
@@ -115,14 +115,14 @@ def confusions(view: RunView, epoch: int, members: np.ndarray) -> pd.DataFrame:
     return by_identity.first().assign(count=by_identity.size()).sort_values(["count", "cost"], ascending=[False, True])
 
 
-def pairs_csv(view: RunView, epoch: int, pairs: pd.DataFrame, kind: str) -> str:
+def pairs_csv(view: RunView, pairs: pd.DataFrame, kind: str) -> str:
     """With the columns of `pair-miner pairs`."""
     names = {
         f"{name}_{side}": view.images[column].to_numpy()[pairs[side]]
         for name, column in (("image", "path"), ("identity", "identity"))
         for side in "ab"
     }
-    return to_csv(pd.DataFrame({"epoch": epoch, "kind": kind, **names, "cost": pairs["cost"].to_numpy()}))
+    return to_csv(pd.DataFrame({"epoch": view.epoch, "kind": kind, **names, "cost": pairs["cost"].to_numpy()}))
 
 
 def _without_mirrors(pairs: pd.DataFrame) -> pd.DataFrame:

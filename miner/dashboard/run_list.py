@@ -37,7 +37,7 @@ def read_selection(name: str) -> Selection:
     for candidate in [name] if name else folders:
         try:
             run = Run.open(folders[candidate])
-            return Selection(names, candidate, RunView(run, read_status(run)))
+            return Selection(names, candidate, RunView(run, read_status(run), *url.numbers("epoch", 1) or ()))
         except Exception as error:  # one broken run must not hide the others
             selection = Selection(names, candidate, problem=("This run cannot be opened", cause(error)))
     return selection

@@ -7,21 +7,29 @@ import numpy as np
 import pandas as pd
 
 from miner.dashboard.costs import RefreshCosts
-from miner.runs.history import read_epochs, read_images, read_refreshes
-from miner.runs.run import Run
+from miner.runs.history import read_epochs, read_refreshes
+from miner.runs.run import Run, RunError
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import Status
+from miner.runs.verdicts import read_labelled_images
 
 
 @dataclass(frozen=True)
 class RunView:
     run: Run
     status: Status
+    pinned: int | None = None  # an epoch
+
+    @property
+    def epoch(self) -> int:
+        """The pinned epoch, or else the newest. 0 if the run has none."""
+        newest = self.status.epochs_mined
+        return min(self.pinned or newest, newest)
 
     @property
     def images(self) -> pd.DataFrame:
-        """The run's images, with each identity as an integer `code` too."""
-        return _images(self.run, self.status.uid, self.has_mined)
+        """The run's images as labelled in `epoch`, with each identity as an integer `code` too."""
+        return _images(self.run, self.status.uid, self._labels_version, self.has_mined)
 
     @property
     def epochs(self) -> pd.DataFrame:
@@ -29,7 +37,7 @@ class RunView:
 
     @property
     def finished_epochs(self) -> pd.DataFrame:
-        return self.epochs.loc[: self.status.epochs_done]
+        return self.epochs.head(self.status.epochs_done)
 
     @property
     def refreshes(self) -> pd.DataFrame:
@@ -43,25 +51,31 @@ class RunView:
     def version(self) -> tuple[object, ...]:
         """Changes when the records do. Events count, as a resume redoes an epoch under the same number."""
         status = self.status
-        return status.uid, status.epochs_mined, status.epochs_done, status.refreshes, status.events
+        counts = status.epochs_mined, status.epochs_done, status.refreshes, status.events, status.labels_version
+        return status.uid, *counts
 
-    def refresh_of(self, epoch: int) -> int:
-        """The refresh whose costs an epoch used, or 0. Epoch 0 stands for a run that has costs and no pairs yet."""
-        return int(self.epochs.at[epoch, "refresh"]) if epoch else self.status.refreshes
+    @property
+    def refresh(self) -> int:
+        """The refresh whose costs `epoch` used, or 0. A run may have costs before it has an epoch."""
+        return int(self.epochs.at[self.epoch, "refresh"]) if self.epoch else self.status.refreshes
 
-    def costs(self, epoch: int) -> RefreshCosts | None:
-        """None before the first refresh, and where the snapshot has been thinned away."""
-        refresh = self.refresh_of(epoch)
+    @property
+    def costs(self) -> RefreshCosts | None:
+        """Those of `refresh`. None before the first, and where the snapshot has been thinned away or is damaged."""
         try:
-            written = self.run.snapshot_file(refresh).stat().st_mtime_ns
-        except FileNotFoundError:
+            written = self.run.snapshot_file(self.refresh).stat().st_mtime_ns
+            return _costs(self.run, self.status.uid, self._labels_version, self.status.metric, self.refresh, written)
+        except (FileNotFoundError, RunError):
             return None
-        return _costs(self.run, self.status.uid, self.status.metric, refresh, written)
+
+    @property
+    def _labels_version(self) -> int:
+        return int(self.epochs.at[self.epoch, "labels_version"]) if self.epoch else 0
 
 
 @lru_cache(maxsize=4)
-def _images(run: Run, uid: str, complete: bool) -> pd.DataFrame:
-    images = read_images(run)
+def _images(run: Run, uid: str, labels_version: int, complete: bool) -> pd.DataFrame:
+    images = read_labelled_images(run, labels_version)
     return images.assign(code=pd.factorize(images["identity"])[0].astype(np.int32))
 
 
@@ -72,6 +86,8 @@ def _tables(run: Run, version: tuple[object, ...]) -> tuple[pd.DataFrame, pd.Dat
 
 
 @lru_cache(maxsize=3)
-def _costs(run: Run, uid: str, metric: str, refresh: int, written: int) -> RefreshCosts | None:
+def _costs(run: Run, uid: str, labels_version: int, metric: str, refresh: int, written: int) -> RefreshCosts | None:
     snapshot = read_snapshot(run, refresh)
-    return snapshot and RefreshCosts(snapshot, metric, _images(run, uid, True)["code"].to_numpy())
+    return (
+        RefreshCosts(snapshot, metric, _images(run, uid, labels_version, True)["code"].to_numpy()) if snapshot else None
+    )

@@ -85,16 +85,10 @@ def require_mining(view: RunView) -> None:
     empty_state("No pairs", f"This run {view.status.state} before its first epoch. The overview has its events.")
 
 
-def pinned_epoch(view: RunView) -> int:
-    """The epoch in the URL, or else the newest. 0 if the run has none."""
-    newest = view.status.epochs_mined
-    return url.number("epoch", newest, min(1, newest), newest)
-
-
-def epoch_picker(view: RunView) -> int:
+def epoch_picker(view: RunView) -> None:
     """Follow the newest epoch or pin one. Ends the page if nothing has been mined yet."""
     require_mining(view)
-    epoch, newest = pinned_epoch(view), view.status.epochs_mined
+    epoch, newest = view.epoch, view.status.epochs_mined
 
     def step(label: str, icon: str, to: int) -> None:
         st.button(label, icon=icon, disabled=not 1 <= to <= newest, on_click=url.update, kwargs={"epoch": to})
@@ -105,7 +99,7 @@ def epoch_picker(view: RunView) -> int:
         step("Later", ":material/chevron_right:", epoch + 1)
         slider = url.bound("epoch", max(epoch, 1))
         st.slider("Epoch", 1, max(newest, 2), disabled=newest < 2, label_visibility="collapsed", **slider)
-        following = not url.text("epoch")
+        following = not view.pinned
         st.toggle(
             "Follow newest",
             following,
@@ -113,4 +107,3 @@ def epoch_picker(view: RunView) -> int:
             on_change=url.update,
             kwargs={"epoch": epoch if following else None},
         )
-    return epoch

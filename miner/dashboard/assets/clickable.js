@@ -1,5 +1,6 @@
 // Shows HTML that the server has escaped, and reports presses of its links.
 export default function ({ data, parentElement, setTriggerValue }) {
+  shareTheme();
   const block = (parentElement.block ??= parentElement.appendChild(document.createElement("div")));
   const links = () => [...block.querySelectorAll("[data-to]")];
   if (block.shown !== data.html) {

@@ -1,0 +1,63 @@
+"""The real server and a real browser, for the tests and for the page benchmark."""
+
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+from miner.runs.commands import send
+from miner.runs.run import RunError
+from miner.runs.status import read_status
+from tests.sample_data import command, wait_until
+
+# The script has ended, and every component has drawn what it was sent.
+DRAWN = """() => document.querySelector("[data-test-script-state=notRunning] .pm-header")
+    && [...document.querySelectorAll("[data-testid=stBidiComponentRegular]")].every((it) => it.childElementCount > 1)
+    && !document.querySelector(".pm-plot[aria-busy=true], [data-testid=stSkeleton]")"""
+
+
+def launch_chromium(playwright):
+    """The system's Chromium or Chrome, or else Playwright's own. None if there is neither."""
+    names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found and playwright.chromium.launch(executable_path=found)
+
+
+@contextmanager
+def dashboard(runs: Path):
+    """Serve a runs folder, and yield the address and the process."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    address = f"http://127.0.0.1:{port}"
+    server = subprocess.Popen(
+        command("dashboard", "--runs", runs, "--port", port),
+        env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"},
+        stdout=subprocess.DEVNULL,
+    )
+
+    def answers():
+        assert server.poll() is None, "the dashboard ended"
+        try:
+            return build_opener(ProxyHandler({})).open(f"{address}/_stcore/health").status == 200
+        except OSError:
+            return False
+
+    try:
+        wait_until(answers)
+        yield address, server
+    finally:
+        server.kill()
+        server.wait()
+
+
+def stop_miner(run):
+    if read_status(run).active:
+        try:
+            send(run, "stop")
+        except RunError:
+            assert not read_status(run).active  # it finished first
+    wait_until(lambda: not read_status(run).active)

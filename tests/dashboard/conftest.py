@@ -1,0 +1,81 @@
+import os
+
+import pandas as pd
+import pytest
+
+from tests.dashboard.browser import DRAWN, dashboard, launch_chromium
+from tests.dashboard.small_runs import ODD_NAMES, train
+from tests.sample_data import write_folder
+
+
+@pytest.fixture(scope="session")
+def labels(tmp_path_factory):
+    """A label file for 20 identities of 4 images, some with odd names."""
+    folder = write_folder(tmp_path_factory.mktemp("data") / "images", 20, 4)
+    (folder / "id00" / "0.png").rename(folder / "id00" / "[x](y) &lt; `z`.png")
+    files = sorted(folder.glob("*/*.png"))
+    renamed = dict(zip(["id00", "id01", "id02", "id03"], ODD_NAMES, strict=True))
+    rows = [(file.relative_to(folder).as_posix(), renamed.get(file.parent.name, file.parent.name)) for file in files]
+    pd.DataFrame(rows, columns=["Image", "Id"]).to_csv(folder.parent / "labels.csv", index=False)
+    return folder.parent / "labels.csv"
+
+
+@pytest.fixture(scope="session")
+def runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("runs")
+
+
+@pytest.fixture(scope="session")
+def run(runs, labels):
+    """Finished after 6 epochs, with refreshes before epochs 1 and 4, and every identity in training."""
+    return train(runs / "__small__", labels, epochs=6, refresh_every=3, hardness=1)
+
+
+@pytest.fixture
+def own_runs(tmp_path, monkeypatch):
+    """An empty runs folder for pages that run in this process."""
+    monkeypatch.setenv("PAIR_MINER_RUNS", str(tmp_path / "runs"))
+    return tmp_path / "runs"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        if not (chromium := launch_chromium(playwright)):
+            missing = "There is no browser: install Chromium, or run `playwright install chromium`."
+            pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
+        yield chromium.new_context(viewport={"width": 1280, "height": 800})
+        chromium.close()
+
+
+@pytest.fixture(scope="module")
+def server(browser, runs, run):
+    with dashboard(runs) as (address, _):
+        yield address
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Opens a tab. No tab may throw, show an error that was not asked for, or reach another host."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    tabs, faults = [], []
+
+    def open_tab(path):
+        tab = browser.new_page()
+        tab.set_default_timeout(60_000)
+        tab.on("pageerror", faults.append)
+        tab.on("request", lambda sent: sent.url.startswith((server, "data:", "blob:")) or faults.append(sent.url))
+        tabs.append(tab)
+        tab.goto(f"{server}/{path}")
+        tab.wait_for_function(DRAWN)
+        return tab
+
+    yield open_tab
+    for tab in tabs:
+        faults += tab.locator(".stException, .pm-error").all_inner_texts()
+        tab.close()
+    assert not faults

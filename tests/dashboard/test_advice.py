@@ -1,0 +1,58 @@
+"""Each rule, on a real run that shows its condition and on real runs that do not."""
+
+import pytest
+
+from miner.dashboard.advice import advise
+from miner.runs.session import Session
+from miner.runs.status import read_status
+from tests.dashboard.small_runs import html_of, open_page, own_loop, train, view_of
+from tests.sample_data import write_folder
+
+STALE, SATURATED, TOO_HARD = "Costs are stale.", "Mining adds little.", "Pairs are too hard."
+SLOW = "The solver is the bottleneck."
+
+
+def titles(run):
+    return [advice.title for advice in advise(view_of(run))]
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    """Every individual under two names, so that the hardest pairs are the same picture twice."""
+    folder = tmp_path_factory.mktemp("twins")
+    for prefix in "ab":
+        write_folder(folder, [f"{prefix}{number}" for number in range(16)], 4)
+    return folder
+
+
+def test_a_healthy_run_gets_no_advice(run):
+    assert titles(run) == []
+
+
+@pytest.mark.parametrize(("refresh_every", "stale"), [(100, True), (3, False)])
+def test_stale_costs(tmp_path, labels, refresh_every, stale):
+    run = train(tmp_path / "run", labels, epochs=12, hardness=1, refresh_every=refresh_every)
+    assert (STALE in titles(run)) == stale
+
+
+@pytest.mark.parametrize(("epochs", "saturated"), [(15, True), (3, False)])
+def test_saturation(tmp_path, labels, epochs, saturated):
+    run = train(tmp_path / "run", labels, epochs=epochs, hardness=0.4, refresh_every=1)
+    assert (SATURATED in titles(run)) == saturated
+
+
+@pytest.mark.parametrize(("hardness", "too_hard"), [(1, True), (0.5, False)])
+def test_too_hard(tmp_path, twins, hardness, too_hard):
+    run = train(tmp_path / "run", twins, epochs=5, hardness=hardness, refresh_every=1)
+    assert (TOO_HARD in titles(run)) == too_hard
+
+
+def test_a_slow_solver_and_the_button_that_takes_the_advice(own_runs):
+    run = own_loop(own_runs / "all mining", items=2500, epochs=4, refresh_every=100)
+    assert titles(run) == [SLOW]
+    with Session(run) as session:  # answers commands as a miner does
+        session.mark_running()
+        app = open_page("pages/40_Solver.py")
+        assert "Solving takes" in html_of(app)
+        assert "Solving takes" not in html_of(app.button(f"advice-{SLOW}").click().run())
+    assert read_status(run).mode == "random"
