@@ -1,4 +1,4 @@
-"""Turns what callers pass (lists, arrays, tensors on any device) into NumPy arrays."""
+"""Small tools for arrays, and for whatever callers pass in their place: lists, or tensors on any device."""
 
 import sys
 from typing import Any
@@ -35,3 +35,9 @@ def spread_evenly(size: int, count: int) -> np.ndarray:
     """At most `count` distinct positions, evenly spaced over `range(size)`."""
     count = min(size, count)
     return np.arange(count) * size // max(count, 1)
+
+
+def slices(length: int, step: int) -> list[slice]:
+    """`range(length)` in pieces of `step`, or of one if that is more."""
+    step = max(step, 1)
+    return [slice(start, start + step) for start in range(0, length, step)]

@@ -1,24 +1,22 @@
-"""The linear assignment of a square cost matrix."""
+"""The linear assignment of a square cost matrix, and the choice of solver."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from miner.mining import dense
 from miner.mining.arrays import as_real_array
-from miner.mining.cancelling import Checkpoint
-from miner.mining.errors import Infeasible
+from miner.mining.auction.compiling import compile_for
+from miner.mining.cancelling import Checkpoint, carry_on, with_deadline
+from miner.mining.precision import CostsTooLarge
+from miner.mining.problem import Assignment, Problem, WarmStart
+from miner.mining.sources import StoredCosts
+
+__all__ = ["SOLVERS", "Assignment", "assign", "checked_solver", "solve"]
 
 SOLVERS = ("auto", "lapjv", "auction")
-
-
-@dataclass(frozen=True)
-class Assignment:
-    columns: np.ndarray
-    total: float
-    gap: float
-    solver: str
-    scans: float
+_SHRINK = 2.0**-128
 
 
 def checked_solver(solver: str) -> str:
@@ -28,14 +26,38 @@ def checked_solver(solver: str) -> str:
 
 
 def assign(cost: Any, solver: str = "auto", *, checkpoint: Checkpoint | None = None) -> Assignment:
-    from scipy.optimize import linear_sum_assignment
+    """Gives each row of `cost` a column of its own, at the least total cost.
 
+    `cost` is a square array or tensor, in which inf forbids a cell; it is left unchanged. `checkpoint` is called
+    often, and cancels the solve by raising. Raises Infeasible if every assignment has a forbidden cell.
+    """
     checked_solver(solver)
     matrix = as_real_array(cost, "cost")
-    if not (matrix > -np.inf).all():
-        raise ValueError("cost holds NaN or minus infinity")
+    if matrix.shape != (0,) and (matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]):
+        raise ValueError(f"cost must be a square matrix, not of shape {matrix.shape}")
+    if matrix.size == 0:
+        return Assignment(np.empty(0, np.int64), 0.0, 0.0, "auction", 0.0)
+    if solver == "lapjv":
+        dense.check_fits(len(matrix))
+    if matrix.flags.f_contiguous and not matrix.flags.c_contiguous:  # Its transpose can be read without a copy.
+        result = assign(matrix.T, solver, checkpoint=checkpoint)
+        return replace(result, columns=np.argsort(result.columns))
+    matrix = np.require(matrix, np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64, ("C", "A"))
     try:
-        rows, columns = linear_sum_assignment(matrix)
-    except ValueError as error:
-        raise Infeasible("no assignment avoids the forbidden cells") from error
-    return Assignment(columns, float(matrix[rows, columns].sum(dtype=np.float64)), 0.0, "scipy", 1.0)
+        return solve(Problem(StoredCosts(matrix)), solver, None, checkpoint or carry_on, None)[0]
+    except CostsTooLarge:
+        result = assign(matrix * _SHRINK, solver, checkpoint=checkpoint)
+        total = float(matrix[np.arange(len(matrix)), result.columns].sum())
+        return replace(result, total=total, gap=result.gap / _SHRINK)
+
+
+def solve(
+    problem: Problem, solver: str, warm: WarmStart | None, checkpoint: Checkpoint, time_budget: float | None
+) -> tuple[Assignment, WarmStart | None]:
+    """The assignment, and what the next solve may start from. Raises OverBudget past `time_budget` seconds."""
+    if solver == "lapjv" or (solver == "auto" and len(problem) <= dense.SMALL):
+        return dense.solve(problem, with_deadline(checkpoint, time_budget)), None
+    compile_for(problem, checkpoint, solving=True)
+    from miner.mining.auction import solve as auction
+
+    return auction.solve(problem, warm, with_deadline(checkpoint, time_budget))

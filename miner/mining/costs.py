@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from miner.mining.arrays import slices
+
 METRICS = ("cosine", "l2")
-_PAIRS_AT_ONCE = 4096
+_PAIRS_AT_ONCE = 512
 
 
 def unit_rows(embeddings: np.ndarray) -> np.ndarray:
@@ -26,15 +28,24 @@ def from_cosine_costs(costs: Any, metric: str) -> Any:
 
 def pair_costs(embeddings: np.ndarray, a: np.ndarray, b: np.ndarray, metric: str = "cosine") -> np.ndarray:
     """The (m,) float32 costs of the pairs (a[k], b[k]) of rows of `embeddings`."""
+    rows, places = np.unique(np.concatenate([a, b]).astype(np.int64), return_inverse=True)
+    return unit_pair_costs(unit_rows(embeddings[rows]), places[: len(a)], places[len(a) :], metric)
+
+
+def unit_pair_costs(units: np.ndarray, a: np.ndarray, b: np.ndarray, metric: str) -> np.ndarray:
+    """`pair_costs` for rows that have length one already."""
     costs = np.empty(len(a), np.float32)
-    for start in range(0, len(a), _PAIRS_AT_ONCE):
-        part = slice(start, start + _PAIRS_AT_ONCE)
+    for part in slices(len(a), _PAIRS_AT_ONCE):
         # Differences stay exact for near-duplicates, where 1 - cosine is all rounding.
-        differences = unit_rows(embeddings[a[part]]) - unit_rows(embeddings[b[part]])
+        differences = units[a[part]] - units[b[part]]
         costs[part] = np.einsum("ij,ij->i", differences, differences) / 4
     return from_cosine_costs(costs, metric)
 
 
 def block_costs(row_embeddings: np.ndarray, column_embeddings: np.ndarray, metric: str = "cosine") -> np.ndarray:
     """The (r, c) float32 costs of every row against every column."""
-    return from_cosine_costs((1 - unit_rows(row_embeddings) @ unit_rows(column_embeddings).T) / 2, metric)
+    return unit_block_costs(unit_rows(row_embeddings), unit_rows(column_embeddings), metric)
+
+
+def unit_block_costs(rows: np.ndarray, columns: np.ndarray, metric: str) -> np.ndarray:
+    return from_cosine_costs((1 - rows @ columns.T) / 2, metric)

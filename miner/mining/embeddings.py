@@ -20,7 +20,7 @@ def checked_embeddings(embeddings: Any, rows: int, per: str, *, directions: bool
     return array
 
 
-def _refuse_rows(bad: np.ndarray, fault: str) -> None:
+def _refuse_rows(bad: Any, fault: str) -> None:
     if bad.any():
         raise ValueError(f"embeddings: {bad.sum()} of {len(bad)} rows {fault}, first row {bad.argmax()}")
 
@@ -34,11 +34,37 @@ def checked_indices(indices: Any, size: int) -> np.ndarray:
     return array.astype(np.int64)
 
 
-def gather(gathered: np.ndarray | None, last: np.ndarray | None, size: int, width: int) -> np.ndarray:
-    """The array that batches are written into: NaN marks a row that has never been given."""
-    if gathered is None:
-        fits = last is not None and last.shape[1] == width
-        return last.copy() if last is not None and fits else np.full((size, width), np.nan, np.float32)
-    if gathered.shape[1] != width:
-        raise ValueError(f"embeddings have {width} columns, but earlier batches had {gathered.shape[1]}")
-    return gathered
+class Gathered:
+    """The latest embedding of each image from training batches, on top of those of the last refresh."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows = rows  # NaN marks an image that has never had one.
+
+    @staticmethod
+    def after(last: np.ndarray | None, size: int, width: int) -> "Gathered":
+        if last is not None and last.shape[1] == width:
+            return Gathered(last.copy())
+        return Gathered(np.full((size, width), np.nan, np.float32))
+
+    def put(self, indices: np.ndarray, batch: np.ndarray) -> None:
+        if batch.shape[1] != self.rows.shape[1]:
+            raise ValueError(f"embeddings have {batch.shape[1]} columns, but earlier batches had {self.rows.shape[1]}")
+        self.rows[indices] = batch
+
+    def complete(self, identities: np.ndarray, participants: np.ndarray) -> np.ndarray:
+        """All rows. An image that was in no batch gets its identity's mean; failing that, a sitter-out gets zeros."""
+        missing = np.isnan(self.rows[:, 0])
+        rows = np.nan_to_num(self.rows)
+        if missing.any():
+            known = ~missing & (identities >= 0)
+            counts = np.bincount(identities[known], minlength=identities.max() + 2)  # The last is for unknown, -1.
+            lost = participants[counts[identities[participants]] == 0]
+            if len(lost):
+                raise ValueError(
+                    f"refresh: update has had no embeddings for the identities of {len(lost)} images, "
+                    f"first image {lost[0]}; finish an epoch first, or pass all embeddings"
+                )
+            sums = np.zeros((len(counts), rows.shape[1]), np.float32)
+            np.add.at(sums, identities[known], rows[known])
+            rows[missing] = (sums / counts.clip(1)[:, None])[identities[missing]]
+        return rows

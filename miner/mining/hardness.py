@@ -11,6 +11,7 @@ SAMPLED_ROWS = 96
 
 # An assignment cannot give every row its cheapest noisy cell, so it reaches deeper than a row alone would.
 _CROWDING = 1.6
+_NOISE_FREE_RANK = 2  # The usual median rank of the partners in a plain optimal assignment.
 
 
 def checked_hardness(hardness: Any) -> float:
@@ -31,7 +32,7 @@ def noise_level(row_key: Any, column_key: Any) -> Any:
 
 
 def noise_width(sample: np.ndarray, hardness: float) -> float:
-    """The width of uniform noise that puts the median partner near rank (n / 2) ** (1 - hardness).
+    """The width of uniform noise that moves the median partner's rank geometrically from n / 2 to the noise-free one.
 
     `sample` holds some whole rows of the costs, with inf in forbidden cells.
     """
@@ -46,8 +47,9 @@ def noise_width(sample: np.ndarray, hardness: float) -> float:
     depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _CROWDING
     if depths.max() == 0:
         return 1.0
+    target = (allowed / 2) ** (1 - hardness) * _NOISE_FREE_RANK**hardness
     # The winner is equally likely to be any of the cells whose own cost is below the winning noisy cost.
-    within_target = np.minimum(1, (allowed / 2) ** (1 - hardness) / np.minimum(ranks, allowed))
+    within_target = np.minimum(1, target / np.minimum(ranks, allowed))
     low, high = np.log(depths.max()) + np.array([-30.0, 4.0])
     for _ in range(20):
         middle = (low + high) / 2

@@ -8,16 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from miner.mining.arrays import is_tensor, spread_evenly
-from miner.mining.assignment import Assignment, assign, checked_solver
-from miner.mining.cancelling import Checkpoint, OverBudget, carry_on, with_deadline
-from miner.mining.costs import METRICS
-from miner.mining.embeddings import checked_embeddings, checked_indices, gather
-from miner.mining.hardness import DEFAULT_HARDNESS, SAMPLED_ROWS, checked_hardness, noise_keys, noise_width
-from miner.mining.problem import Problem
+from miner.mining import dense
+from miner.mining.arrays import as_real_array, is_tensor
+from miner.mining.assignment import checked_solver
+from miner.mining.cancelling import Checkpoint, OverBudget, carry_on
+from miner.mining.costs import METRICS, unit_rows
+from miner.mining.embeddings import Gathered, checked_embeddings, checked_indices
+from miner.mining.hardness import DEFAULT_HARDNESS, checked_hardness, noise_keys
 from miner.mining.random_pairs import different_partners, matching_partners
+from miner.mining.refresh import Refresh
 from miner.mining.roster import UNKNOWN, Roster, encode
-from miner.mining.sources import CostFunction, Costs, EmbeddingCosts, StoredCosts, evaluate
+from miner.mining.sources import (
+    MAX_STORED_IMAGES,
+    CostFunction,
+    Costs,
+    EmbeddingCosts,
+    StoredCosts,
+    checked_device,
+    evaluate,
+    scanning_device,
+)
 from miner.mining.survey import CostSurvey, survey
 
 MODES = ("lap", "random")
@@ -25,20 +35,36 @@ MODES = ("lap", "random")
 
 @dataclass(frozen=True)
 class EpochPairs:
-    matching: np.ndarray
+    """One epoch. Both kinds of pair have the same first column, and every column lists each participant once."""
+
+    matching: np.ndarray  # (m, 2) int64 positions in the labels.
     different: np.ndarray
-    matching_costs: np.ndarray
+    matching_costs: np.ndarray  # (m,) float32, free of noise. NaN before the first refresh.
     different_costs: np.ndarray
-    mode: str
-    solver: str
+    mode: str  # What made the different pairs: "lap" or "random".
+    solver: str  # "auction", "lapjv", "scipy" or "random"
     seconds: float
-    gap: float
-    scans: float
-    sat_out: int
-    fallback: str | None
+    gap: float  # No assignment's total, noise included, is lower by more than this.
+    scans: float  # Rows and columns of the costs read, divided by m.
+    sat_out: int  # The surplus of an identity that holds over half of the images.
+    fallback: str | None  # Why an epoch in lap mode got random pairs.
 
 
 class PairMiner:
+    """Mines each epoch's pairs by linear assignment. One miner must not be used by two threads at once.
+
+    labels: each image's identity, of any hashable kind. None, NaN and `unknown` mean that it has none.
+    hardness: from 0 (random partners) to 1 (the plain optimal assignment).
+    cost: "cosine", "l2", or a function from two tensors of embeddings, (r, d) and (c, d), to (r, c) costs.
+    views: matching pairs stay within a view. groups: images that share one are never a different pair.
+    device: where costs are computed; by default, where the embeddings are.
+    time_budget: seconds after which a solve is ended, and that epoch gets random pairs.
+    """
+
+    _hardness: float
+    _mode: str
+    _time_budget: float | None
+
     def __init__(
         self,
         labels: Any,
@@ -58,9 +84,13 @@ class PairMiner:
             raise ValueError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
         if not callable(cost) and cost not in METRICS:
             raise ValueError(f"cost must be {', '.join(METRICS)} or a function, not {cost!r}")
-        self.hardness, self.mode, self.time_budget = hardness, mode, time_budget
-        self._seed, self._solver, self._cost = int(seed), checked_solver(solver), cost
-        self._unknown, self._device = unknown, device
+        self.hardness = hardness
+        self.mode = mode
+        self.time_budget = time_budget
+        self._seed = int(seed)
+        self._solver = checked_solver(solver)
+        self._cost = cost
+        self._unknown, self._device = unknown, checked_device(device)
         identities = encode(labels, "labels", unknown=unknown)
         self._size = size = len(identities)
         none = np.full(size, UNKNOWN, np.int32)
@@ -69,12 +99,18 @@ class PairMiner:
             none if views is None else encode(views, "views", length=size),
             none if groups is None else encode(groups, "groups", length=size),
         )
+        if callable(cost) and size > MAX_STORED_IMAGES:
+            raise ValueError(
+                f"cost: a function's costs are stored, which takes {4e-9 * size**2:.1f} GB for {size:,} images; "
+                f"the limit is {MAX_STORED_IMAGES:,} images, and 'cosine' and 'l2' have none"
+            )
+        if solver == "lapjv":
+            dense.check_fits(len(self.participants))
         self._epochs = self._refreshes = 0
-        self._waited = np.zeros(size, np.int32)
-        self._used = np.empty((size, 0), np.int32)
-        self._embeddings: np.ndarray | None = None
-        self._gathered: np.ndarray | None = None
-        self._costs: Costs | None = None
+        self._waited = np.zeros(size, np.int32)  # Epochs since each image last took part.
+        self._refresh: Refresh | None = None
+        self._gathered: Gathered | None = None
+        self._input_device: Any = None
 
     @property
     def hardness(self) -> float:
@@ -110,54 +146,56 @@ class PairMiner:
 
     @property
     def participants(self) -> np.ndarray:
+        """The positions of the images that can train."""
         return self._roster.participants
 
     @property
     def embeddings(self) -> np.ndarray | None:
-        return self._embeddings
+        """Those of the last refresh, as a read-only (n, d) float32 array."""
+        return self._refresh.embeddings if self._refresh else None
 
     def refresh(self, embeddings: Any = None, checkpoint: Checkpoint | None = None) -> None:
-        device = self._device or (embeddings.device if is_tensor(embeddings) else None)
-        if embeddings is None:
-            if self._gathered is None:
-                raise ValueError("refresh needs embeddings: pass them, or call update first")
-            array = np.nan_to_num(self._gathered)
+        """Takes new costs from (n, d) embeddings, or else from what `update` gathered, and clears the used pairs."""
+        if embeddings is not None:
+            array = self._checked(embeddings, self._size, "label")
+        elif self._gathered:
+            array = self._gathered.complete(self._roster.identities, self.participants)
         else:
-            array = checked_embeddings(embeddings, self._size, "label", directions=not callable(self._cost))
-        if callable(self._cost):
-            self._costs = evaluate(self._cost, array, device, checkpoint or carry_on)
-        else:
-            self._costs = EmbeddingCosts(array, self._cost, device)
-        self._embeddings, self._gathered, self._used = array, None, self._used[:, :0]
+            raise ValueError("refresh needs embeddings: pass them, or call update first")
+        stored = evaluate(self._cost, array, self._where(), checkpoint or carry_on) if callable(self._cost) else None
         self._refreshes += 1
+        self._refresh, self._gathered = self._new_refresh(array, stored), None
 
     def update(self, indices: Any, embeddings: Any) -> None:
+        """Keeps a training batch's embeddings of the images `indices`, for `refresh()` to use."""
         indices = checked_indices(indices, self._size)
-        batch = checked_embeddings(embeddings, len(indices), "index", directions=not callable(self._cost))
-        self._gathered = gather(self._gathered, self._embeddings, self._size, batch.shape[1])
-        self._gathered[indices] = batch
+        batch = self._checked(embeddings, len(indices), "index")
+        self._gathered = self._gathered or Gathered.after(self.embeddings, self._size, batch.shape[1])
+        self._gathered.put(indices, batch)
 
     def relabel(self, labels: Any) -> None:
+        """Changes the identities from the next epoch on. Used pairs stay used."""
         identities = encode(labels, "labels", length=self._size, unknown=self._unknown)
         self._roster = Roster(identities, self._roster.views, self._roster.groups)
 
     def next_epoch(self, checkpoint: Checkpoint | None = None) -> EpochPairs:
-        started = time.perf_counter()
+        """The next epoch's pairs. Raises Infeasible when a refresh is due.
+
+        `checkpoint` is called often, and cancels the solve by raising; the miner is then as it was.
+        """
+        started, checkpoint = time.perf_counter(), checkpoint or carry_on
         rng = np.random.default_rng([self._seed, self._epochs, 0])
         playing = self._roster.line_up(self._waited, rng)
+        kinship = self._roster.kinship.take(playing)
         matches = playing[matching_partners(self._roster.match_sets[playing], rng)]
-        solved, fallback = None, None
+        solved = fallback = None
         if self._mode == "lap":
+            mine = self._latest("next_epoch").mine
             try:
-                solved = self._solve(playing, with_deadline(checkpoint or carry_on, self._time_budget))
+                solved = mine(playing, kinship, self._hardness, self._solver, checkpoint, self._time_budget)
             except OverBudget:
-                fallback = f"The solve passed its time budget of {self._time_budget:g} s."
-        partners = solved.columns if solved else different_partners(self._roster.kinship.take(playing), rng)
-        impostors = playing[partners]
-        if solved:
-            used = np.repeat(np.arange(self._size, dtype=np.int32)[:, None], 2, axis=1)
-            used[playing, 0], used[impostors, 1] = impostors, playing
-            self._used = np.hstack([self._used, used])
+                fallback = f"The solve passed its time budget of {self._time_budget:g} s, so the pairs are random."
+        impostors = playing[solved.columns if solved else different_partners(kinship, rng, checkpoint)]
         self._epochs += 1
         self._waited += 1
         self._waited[playing] = 0
@@ -175,52 +213,60 @@ class PairMiner:
             fallback=fallback,
         )
 
-    def _pair_costs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return np.full(len(a), np.nan, np.float32) if self._costs is None else self._costs.pairs(a, b)
-
-    def _solve(self, playing: np.ndarray, checkpoint: Checkpoint) -> Assignment:
-        if self._costs is None:
-            raise ValueError("call refresh with the embeddings before next_epoch")
-        costs, kinship = self._costs.take(playing), self._roster.kinship.take(playing)
-        width = 0.0
-        if self._hardness < 1:
-            rows = spread_evenly(len(playing), SAMPLED_ROWS)
-            sample = np.where(kinship.related(rows[:, None], slice(None)), np.inf, costs.rows(rows))
-            width = noise_width(sample, self._hardness)
-        places = np.full(self._size, -1, np.int32)
-        places[playing] = np.arange(len(playing))
-        used = places[self._used[playing]]
-        used = np.where(used < 0, places[playing, None], used)
-        keys = noise_keys(self._seed, self._refreshes, self._size)[:, playing]
-        matrix = Problem(costs, kinship, used, keys, width).matrix(checkpoint)
-        return assign(matrix, self._solver, checkpoint=checkpoint)
-
     def survey(self, checkpoint: Checkpoint | None = None) -> CostSurvey:
-        if self._costs is None or self._embeddings is None:
-            raise ValueError("call refresh with the embeddings before survey")
-        return survey(self._costs, self._embeddings, self._roster, checkpoint or carry_on)
+        """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
+        latest = self._latest("survey")
+        return survey(latest.costs, latest.embeddings, self._roster, checkpoint or carry_on)
 
     def state_dict(self) -> dict[str, np.ndarray]:
+        """Plain arrays, from which a miner made with the same arguments goes on exactly as this one would."""
         state = {
             "counters": np.array([self._seed, self._epochs, self._refreshes, MODES.index(self._mode)], np.uint64),
             "hardness": np.array([self._hardness]),
             "roster": np.stack([self._roster.identities, self._roster.views, self._roster.groups]),
             "waited": self._waited.copy(),
-            "used": self._used.copy(),
-            "embeddings": self._embeddings,
-            "gathered": None if self._gathered is None else self._gathered.copy(),
-            "matrix": self._costs.matrix if isinstance(self._costs, StoredCosts) else None,
         }
-        return {name: array for name, array in state.items() if array is not None}
+        if self._gathered:
+            state["gathered"] = self._gathered.rows.copy()
+        if self._refresh:
+            state |= self._refresh.state()
+            if isinstance(self._refresh.costs, StoredCosts):  # The head has learned since, so it cannot be rerun.
+                state["matrix"] = self._refresh.costs.matrix
+        return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        state = {name: np.array(array) for name, array in state.items()}
+        state = {name: as_real_array(array, f"state[{name!r}]").copy() for name, array in state.items()}
+        if missing := {"counters", "hardness", "roster", "waited"} - state.keys():
+            raise ValueError(f"state is not a PairMiner's: it lacks {', '.join(sorted(missing))}")
+        if len(state["waited"]) != self._size:
+            raise ValueError(f"state is for {len(state['waited'])} labels, but this miner has {self._size}")
+        if "embeddings" in state and ("matrix" in state) != callable(self._cost):
+            raise ValueError("state is from a miner with another kind of cost")
+        self._roster, self._waited = Roster(*state["roster"]), state["waited"]
         self._seed, self._epochs, self._refreshes, mode = state["counters"].tolist()
         self.mode, self.hardness = MODES[mode], state["hardness"].item()
-        self._roster = Roster(*state["roster"])
-        self._waited, self._used = state["waited"], state["used"]
-        self._embeddings, self._gathered, self._costs = state.get("embeddings"), state.get("gathered"), None
-        if "matrix" in state:
-            self._costs = StoredCosts(state["matrix"])
-        elif self._embeddings is not None:
-            self._costs = EmbeddingCosts(self._embeddings, str(self._cost), self._device)
+        self._gathered = Gathered(state["gathered"]) if "gathered" in state else None
+        self._refresh = None
+        if "embeddings" in state:
+            stored = StoredCosts(state["matrix"]) if "matrix" in state else None
+            self._refresh = self._new_refresh(state["embeddings"], stored)
+            self._refresh.restore(state)
+
+    def _checked(self, embeddings: Any, rows: int, per: str) -> np.ndarray:
+        self._input_device = embeddings.device if is_tensor(embeddings) else None
+        return checked_embeddings(embeddings, rows, per, directions=not callable(self._cost))
+
+    def _where(self) -> Any:
+        return self._input_device if self._device is None else self._device
+
+    def _new_refresh(self, embeddings: np.ndarray, stored: StoredCosts | None) -> Refresh:
+        costs: Costs = stored or EmbeddingCosts(unit_rows(embeddings), str(self._cost), scanning_device(self._where()))
+        return Refresh(embeddings, costs, noise_keys(self._seed, self._refreshes, self._size))
+
+    def _latest(self, caller: str) -> Refresh:
+        if self._refresh is None:
+            raise ValueError(f"call refresh with the embeddings before {caller}")
+        return self._refresh
+
+    def _pair_costs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self._refresh.costs.pairs(a, b) if self._refresh else np.full(len(a), np.nan, np.float32)

@@ -1,24 +1,50 @@
-"""One assignment problem: costs, and the forbidden cells, used pairs and noise laid over them."""
+"""What the solvers take and give. A problem is costs with forbidden cells, used pairs and noise laid over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from miner.mining.arrays import slices
 from miner.mining.cancelling import Checkpoint
-from miner.mining.hardness import NOISE_LEVELS, noise_level
+from miner.mining.hardness import noise_level
 from miner.mining.roster import Kinship
 from miner.mining.sources import Costs
 
-_CELLS_AT_ONCE = 2**21
+CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True)
+class Overlay:
+    kinship: Kinship
+    used: np.ndarray  # (n, k) int32: the columns masked in each row, padded with the row's own number. Symmetric.
+    noise_keys: tuple[np.ndarray, np.ndarray]  # (n,) uint32 for the rows, and for the columns.
+    noise_step: np.float32  # What one level of noise adds to a cost.
+
+    @staticmethod
+    def of(kinship: Kinship) -> "Overlay":
+        """The overlay that only forbids."""
+        size = len(kinship.families)
+        keys = np.zeros(size, np.uint32)
+        return Overlay(kinship, np.empty((size, 0), np.int32), (keys, keys), np.float32(0))
+
+    def transposed(self) -> "Overlay":
+        return replace(self, noise_keys=self.noise_keys[::-1])
+
+    def apply(self, block: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Lays itself over float32 `block`, which holds these rows of the costs, and returns it."""
+        if self.noise_step:
+            levels = noise_level(self.noise_keys[0][rows, None], self.noise_keys[1])
+            block += self.noise_step * levels.astype(np.float32)
+        block[self.kinship.related(rows[:, None], slice(None))] = np.inf
+        np.put_along_axis(block, self.used[rows], np.inf, axis=1)
+        return block
 
 
 @dataclass(frozen=True)
 class Problem:
     costs: Costs
-    kinship: Kinship
-    used: np.ndarray  # (n, k) int32: the columns masked in each row, padded with the row's own number.
-    noise_keys: np.ndarray  # (2, n) uint32
-    noise_width: float
+    overlay: Overlay | None = None
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -27,19 +53,29 @@ class Problem:
         """The whole problem as float64, for the solvers that need it stored."""
         size = len(self)
         matrix = np.empty((size, size))
-        for rows in row_blocks(np.arange(size), size):
+        for part in slices(size, CELLS_AT_ONCE // max(size, 1)):
             checkpoint()
-            block = matrix[rows[0] : rows[-1] + 1]
-            block[:] = self.costs.rows(rows)
-            if self.noise_width:
-                levels = noise_level(self.noise_keys[0, rows, None], self.noise_keys[1])
-                block += levels * (self.noise_width / NOISE_LEVELS)
-            block[self.kinship.related(rows[:, None], slice(None))] = np.inf
-            np.put_along_axis(block, self.used[rows], np.inf, axis=1)
+            rows = np.arange(size)[part]
+            block = self.costs.rows(rows)
+            matrix[part] = self.overlay.apply(block, rows) if self.overlay else block
         return matrix
 
 
-def row_blocks(rows: np.ndarray, width: int, cells: int = _CELLS_AT_ONCE) -> list[np.ndarray]:
-    """`rows` in pieces of about `cells` cells."""
-    height = max(1, cells // max(width, 1))
-    return [rows[start : start + height] for start in range(0, len(rows), height)]
+@dataclass(frozen=True)
+class Assignment:
+    columns: np.ndarray  # (n,) int64: row i takes columns[i].
+    total: float
+    gap: float  # No assignment costs less than total - gap.
+    solver: str  # "auction", "lapjv" or "scipy"
+    scans: float  # Rows and columns read, divided by n.
+
+
+class WarmStart(NamedTuple):
+    """What the auction knew when it finished: its graph, its bounds and its prices."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    costs: np.ndarray
+    row_bounds: np.ndarray
+    column_bounds: np.ndarray
+    prices: np.ndarray

@@ -2,7 +2,12 @@
 
 import numpy as np
 
+from miner.mining.assignment import solve
+from miner.mining.cancelling import Checkpoint
+from miner.mining.costs import unit_rows
+from miner.mining.problem import Overlay, Problem
 from miner.mining.roster import Kinship
+from miner.mining.sources import EmbeddingCosts
 
 _REPAIR_ROUNDS = 200
 _MIXING_ROUNDS = 4
@@ -20,21 +25,22 @@ def matching_partners(match_sets: np.ndarray, rng: np.random.Generator) -> np.nd
     return partners
 
 
-def different_partners(kinship: Kinship, rng: np.random.Generator) -> np.ndarray | None:
-    """A near-uniform permutation that pairs no relatives. No family may hold over half of the images.
-
-    None if groups cut across families so tightly that swapping found none.
-    """
+def different_partners(kinship: Kinship, rng: np.random.Generator, checkpoint: Checkpoint) -> np.ndarray:
+    """A near-uniform permutation that pairs no relatives. No family may hold over half of the images."""
     size = len(kinship.families)
     partners = rng.permutation(size)
     _separate_families(partners, kinship.families, rng)
-    for _ in range(_REPAIR_ROUNDS):
+    for _ in range(_REPAIR_ROUNDS):  # Only needed where groups cut across families.
         if not kinship.related(np.arange(size), partners).any():
-            for _ in range(_MIXING_ROUNDS):
-                _swap_at_random(partners, kinship, rng)
-            return partners
+            break
+        checkpoint()
         _swap_at_random(partners, kinship, rng)
-    return None
+    else:  # They leave so few assignments that it takes a solver to find one.
+        costs = EmbeddingCosts(unit_rows(rng.normal(size=(size, 16))), "cosine", None)
+        partners = solve(Problem(costs, Overlay.of(kinship)), "auto", None, checkpoint, None)[0].columns
+    for _ in range(_MIXING_ROUNDS):
+        _swap_at_random(partners, kinship, rng)
+    return partners
 
 
 def _separate_families(partners: np.ndarray, families: np.ndarray, rng: np.random.Generator) -> None:

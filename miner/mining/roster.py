@@ -51,6 +51,13 @@ class Kinship:
         """Whether a[k] and b[k] may not be paired; the two broadcast."""
         return (self.families[a] == self.families[b]) | (self.groups[a] == self.groups[b])
 
+    def tightened(self) -> "Kinship":
+        """The same assignments with fewer cells: a family that holds half of the images needs all the others."""
+        counts = np.bincount(self.families)
+        if 2 * counts.max() < len(self.families):
+            return self
+        return Kinship((self.families == counts.argmax()).astype(np.int32), self.groups)
+
 
 class Roster:
     """The images that can train under one version of the labels. Arrays have one entry for each label."""

@@ -1,31 +1,34 @@
 """Where costs come from: a stored matrix, or embeddings multiplied block by block."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from miner.mining.arrays import as_real_array, is_tensor
 from miner.mining.cancelling import Checkpoint
-from miner.mining.costs import from_cosine_costs, pair_costs, unit_rows
+from miner.mining.costs import unit_block_costs, unit_pair_costs
 
 CostFunction = Callable[[Any, Any], Any]
 
 MAX_STORED_IMAGES = 20_000
+_COSINE_ERROR = 2.5e-7  # Of a cosine cost from a float32 product.
 _HEAD_BLOCK = (32, 256)  # A learned head may hold thousands of activations for each cell.
 
 
 @dataclass(frozen=True)
 class StoredCosts:
-    matrix: np.ndarray
+    matrix: np.ndarray  # Square, C-contiguous, float32 or float64.
+    resolution: ClassVar[float] = 0.0
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def take(self, positions: np.ndarray) -> "StoredCosts":
-        whole = np.array_equal(positions, np.arange(len(self)))
-        return self if whole else StoredCosts(self.matrix[np.ix_(positions, positions)])
+        if np.array_equal(positions, np.arange(len(self))):
+            return self
+        return StoredCosts(self.matrix[np.ix_(positions, positions)])
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
         return self.matrix[rows]
@@ -33,25 +36,54 @@ class StoredCosts:
     def pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.matrix[a, b]
 
+    def rounding_of(self, columns: np.ndarray) -> float:
+        """How far rounding in the costs themselves may have moved the total of this assignment."""
+        return 0.0
 
+
+@dataclass(frozen=True)
 class EmbeddingCosts:
-    def __init__(self, embeddings: np.ndarray, metric: str, device: Any) -> None:
-        self.units, self.metric, self.device = unit_rows(embeddings), metric, device
+    units: np.ndarray  # (n, d) float32 rows of length one.
+    metric: str
+    device: Any  # The torch device that scans, or None for NumPy.
+    resolution: ClassVar[float] = 1.2e-7  # Smaller differences between costs are only rounding.
 
     def __len__(self) -> int:
         return len(self.units)
 
     def take(self, positions: np.ndarray) -> "EmbeddingCosts":
-        return EmbeddingCosts(self.units[positions], self.metric, self.device)
+        return replace(self, units=self.units[positions])
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
-        return from_cosine_costs((1 - self.units[rows] @ self.units.T) / 2, self.metric)
+        return unit_block_costs(self.units[rows], self.units, self.metric)
 
     def pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return pair_costs(self.units, a, b, self.metric)
+        return unit_pair_costs(self.units, a, b, self.metric)
+
+    def rounding_of(self, columns: np.ndarray) -> float:
+        if self.metric == "cosine":
+            return len(self) * _COSINE_ERROR
+        costs = self.pairs(np.arange(len(self)), columns).astype(np.float64)
+        return float((np.sqrt(costs**2 + 2 * _COSINE_ERROR) - costs).sum())  # The root magnifies errors near zero.
 
 
 Costs = StoredCosts | EmbeddingCosts
+
+
+def scanning_device(device: Any) -> Any:
+    """`device` if scans should run on it. NumPy is as fast as torch on a CPU, and Apple's MPS has no float64."""
+    return None if device is None or str(device).partition(":")[0] in ("cpu", "mps") else device
+
+
+def checked_device(device: Any) -> Any:
+    if device is None or device == "cpu":
+        return device
+    import torch
+
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, TypeError, AssertionError, ImportError) as error:
+        raise ValueError(f"device {device!r} cannot be used: {error}") from error
 
 
 def evaluate(cost: CostFunction, embeddings: np.ndarray, device: Any, checkpoint: Checkpoint) -> StoredCosts:

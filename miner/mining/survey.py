@@ -1,20 +1,24 @@
 """A summary of the whole cost matrix whose size is linear in the number of images."""
 
+import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from miner.mining.arrays import run_starts, spread_evenly
+from miner.mining.arrays import is_tensor, run_starts, slices, spread_evenly
+from miner.mining.auction.compiling import compile_for
 from miner.mining.cancelling import Checkpoint
-from miner.mining.costs import unit_rows
-from miner.mining.problem import row_blocks
+from miner.mining.ordering import look_alike_order
+from miner.mining.problem import CELLS_AT_ONCE, Overlay, Problem
 from miner.mining.roster import Roster
 from miner.mining.sources import Costs
 
 PICTURE_SIZE = 512
 BINS = 200
 NEAREST = 8
-_COUNTED_CELLS = 2**22
+_COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2**22, 64
+_COUNTED_MATCHES = 2**17
 
 
 @dataclass(frozen=True)
@@ -24,71 +28,104 @@ class CostSurvey:
     order: np.ndarray  # The participants, each identity contiguous and look-alike identities side by side.
     picture: np.ndarray  # (p, p) least allowed cost of each block; order[k] is in block k * p // len(order).
     identity_order: np.ndarray  # The participants by first appearance of their identity, then by position.
-    picture_by_identity: np.ndarray
+    picture_by_identity: np.ndarray  # The same, under `identity_order`.
     edges: np.ndarray  # Of the histograms' bins, over [0, 1]. Costs outside count in the end bins.
     different_counts: np.ndarray  # Allowed cells. Past 2,048 participants, an even sample of rows scaled up.
-    matching_counts: np.ndarray  # Same-identity cells off the diagonal, from the same rows.
+    matching_counts: np.ndarray  # Same-identity cells off the diagonal. Past 131,072, an even sample scaled up.
     nearest: np.ndarray  # (n, 8) int32 cheapest allowed impostors of each image, padded with -1.
     nearest_costs: np.ndarray  # (n, 8) float32, padded with inf.
 
 
 def survey(costs: Costs, embeddings: np.ndarray, roster: Roster, checkpoint: Checkpoint) -> CostSurvey:
     identity_order = roster.participants[np.argsort(roster.identities[roster.participants], kind="stable")]
-    order = look_alike_order(embeddings, roster.identities, identity_order)
-    size, side = len(order), min(len(order), PICTURE_SIZE)
-    costs, kinship, identities = costs.take(order), roster.kinship.take(order), roster.identities[order]
-    blocks = np.arange(size) * side // size
-    by_identity = np.argsort(order)[np.searchsorted(np.sort(order), identity_order)]
-    identity_blocks = blocks[np.argsort(by_identity)]
-    pictures = np.full((2, side, side), np.inf, np.float32)
+    order = look_alike_order(embeddings, roster.identities, identity_order, checkpoint)
+    size, overlay = len(order), Overlay.of(roster.kinship.take(order))
+    problem = Problem(costs.take(order), overlay)
+    places = np.empty(len(embeddings), np.int64)
+    places[order] = np.arange(size)
+    pictures = _Picture(np.arange(size)), _Picture(places[identity_order])
     nearest = np.full((len(embeddings), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
-    counted = np.isin(np.arange(size), spread_evenly(size, max(256, _COUNTED_CELLS // size)))
-    counts = np.zeros((2, BINS))
-    for rows in row_blocks(np.arange(size), size):
-        checkpoint()
-        block = costs.rows(rows)
-        same = (identities[rows, None] == identities) & (rows[:, None] != np.arange(size))
-        counts[1] += _histogram(block[same & counted[rows, None]])
-        block[kinship.related(rows[:, None], slice(None))] = np.inf
-        counts[0] += _histogram(block[counted[rows]])
-        starts = run_starts(blocks)
-        np.minimum.at(pictures[0], blocks[rows], np.minimum.reduceat(block, starts, axis=1))
-        np.minimum.at(pictures[1], identity_blocks[rows], np.minimum.reduceat(block[:, by_identity], starts, axis=1))
-        count = min(NEAREST, size)
-        best = np.argpartition(block, count - 1, axis=1)[:, :count]
-        best = np.take_along_axis(best, np.take_along_axis(block, best, axis=1).argsort(axis=1), axis=1)
-        best_costs = np.take_along_axis(block, best, axis=1)
-        nearest[order[rows], :count] = np.where(np.isfinite(best_costs), order[best], -1)
-        nearest_costs[order[rows], :count] = best_costs
-    different, matching = (counts * size / counted.sum()).round().astype(np.int64)
-    edges = np.linspace(0, 1, BINS + 1)
+    cells, nearest_costs[order] = _scan(problem, pictures, checkpoint)
+    nearest[order] = np.where(nearest_costs[order] < np.inf, order[cells], -1)
     return CostSurvey(
-        order, pictures[0], identity_order, pictures[1], edges, different, matching, nearest, nearest_costs
+        order=order,
+        picture=pictures[0].least,
+        identity_order=identity_order,
+        picture_by_identity=pictures[1].least,
+        edges=np.linspace(0, 1, BINS + 1),
+        different_counts=_count_different(problem.costs, overlay, checkpoint),
+        matching_counts=_count_matching(problem.costs, roster.identities[order]),
+        nearest=nearest,
+        nearest_costs=nearest_costs,
     )
 
 
+class _Picture:
+    """The least cost in each block of a matrix whose rows and columns are put in `order`."""
+
+    def __init__(self, order: np.ndarray) -> None:
+        side = min(len(order), PICTURE_SIZE)
+        blocks = np.arange(len(order)) * side // len(order)
+        self._order, self._starts, self._blocks = order, run_starts(blocks), blocks[np.argsort(order)]
+        self._lock = threading.Lock()  # A stored matrix is scanned by several threads.
+        self.least = np.full((side, side), np.inf, np.float32)
+
+    def add(self, rows: np.ndarray, costs: Any) -> None:
+        starts = run_starts(self._blocks[rows])
+        if is_tensor(costs):
+            columns = costs.new_empty(0).long().new_tensor(self._blocks).expand_as(costs)
+            pooled = costs.new_full((len(rows), len(self.least)), np.inf).scatter_reduce_(1, columns, costs, "amin")
+            pooled = np.minimum.reduceat(pooled.cpu().numpy(), starts)
+        else:  # Down the rows first: that is vectorised, and leaves far fewer cells to put in order.
+            runs = np.stack([run.min(axis=0) for run in np.split(costs, starts[1:])])
+            pooled = np.minimum.reduceat(runs.take(self._order, axis=1), self._starts, axis=1)
+        with self._lock:
+            np.minimum.at(self.least, self._blocks[rows[starts]], pooled)
+
+
+def _scan(problem: Problem, pictures: tuple[_Picture, ...], checkpoint: Checkpoint) -> tuple[np.ndarray, np.ndarray]:
+    """The one pass over the matrix. It paints the pictures, and returns each row's nearest cells and their costs."""
+    compile_for(problem, checkpoint, solving=False)
+    from miner.mining.auction.scan import Scanner
+
+    def paint(rows: np.ndarray, costs: Any) -> None:
+        for picture in pictures:
+            picture.add(rows, costs)
+
+    size = len(problem)
+    found = Scanner(problem, checkpoint, paint).scan(np.arange(size), np.zeros(size), NEAREST, 0.0, columns=False)
+    costs = np.where(found.cells >= 0, found.costs, np.inf)
+    order = np.lexsort((found.cells, costs))
+    cells, costs = np.take_along_axis(found.cells, order, 1), np.take_along_axis(costs, order, 1)
+    costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf  # A stepping stone may repeat a cell.
+    order = np.argsort(costs, axis=1, kind="stable")[:, :NEAREST]
+    return np.take_along_axis(cells, order, 1), np.take_along_axis(costs, order, 1)
+
+
+def _count_different(costs: Costs, overlay: Overlay, checkpoint: Checkpoint) -> np.ndarray:
+    size = len(costs)
+    rows = spread_evenly(size, max(_FEWEST_COUNTED_ROWS, _COUNTED_CELLS // size))
+    counts = np.zeros(BINS)
+    for part in slices(len(rows), CELLS_AT_ONCE // size):
+        checkpoint()
+        counts += _histogram(overlay.apply(costs.rows(rows[part]), rows[part]))
+    return (counts * size / len(rows)).round().astype(np.int64)
+
+
+def _count_matching(costs: Costs, identities: np.ndarray) -> np.ndarray:
+    """`identities` must be contiguous. The cells are numbered row by row, and an even sample of them is looked up."""
+    starts = run_starts(identities)
+    sizes = np.diff(starts, append=len(identities))
+    firsts, cells_in_row = np.repeat(starts, sizes), np.repeat(sizes - 1, sizes)
+    ends = cells_in_row.cumsum()
+    cells = spread_evenly(int(ends[-1]), _COUNTED_MATCHES)
+    rows = np.searchsorted(ends, cells, side="right")
+    columns = firsts[rows] + cells - (ends - cells_in_row)[rows]
+    counts = _histogram(costs.pairs(rows, columns + (columns >= rows)))
+    return (counts * ends[-1] / len(cells)).round().astype(np.int64)
+
+
 def _histogram(costs: np.ndarray) -> np.ndarray:
-    bins = (costs[np.isfinite(costs)] * np.float64(BINS)).clip(0, BINS - 1).astype(np.intp)
+    bins = (costs[costs < np.inf] * np.float64(BINS)).clip(0, BINS - 1).astype(np.intp)
     return np.bincount(bins, minlength=BINS)
-
-
-def look_alike_order(embeddings: np.ndarray, identities: np.ndarray, identity_order: np.ndarray) -> np.ndarray:
-    """`identity_order` with whole identities moved so that those with close centres are neighbours."""
-    starts = run_starts(identities[identity_order])
-    centres = unit_rows(np.add.reduceat(unit_rows(embeddings[identity_order]), starts))
-    places = np.argsort(_split(centres, np.arange(len(centres))))
-    return identity_order[np.argsort(np.repeat(places, np.diff(starts, append=len(identity_order))), kind="stable")]
-
-
-def _split(centres: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Sorts `members` along their main axis, and then each side of the middle likewise."""
-    points = centres[members] - centres[members].mean(axis=0)
-    along = points @ points[np.einsum("ij,ij->i", points, points).argmax()]
-    for _ in range(3):  # Power iteration.
-        along = points @ (along / (np.abs(along).max() or 1) @ points)
-    members = members[np.argsort(along, kind="stable")]
-    if len(members) <= 8:
-        return members
-    cut = np.clip((along < 0).sum(), len(members) // 4, len(members) * 3 // 4)
-    return np.concatenate([_split(centres, members[:cut]), _split(centres, members[cut:])])

@@ -1,0 +1,1 @@
+"""Times the solver against lapjv, lap and SciPy. Run `python -m benchmarks.solvers --help`."""

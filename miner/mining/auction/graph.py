@@ -1,0 +1,123 @@
+"""The shortlisted cells of a problem, row by row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import int64, uint64
+
+from miner.mining.auction.kernel import kernel
+from miner.mining.auction.shortlist import Shortlists
+
+
+class Graph(NamedTuple):
+    """Row i holds the cells `starts[i]` up to `starts[i + 1]`. A graph is never changed, only replaced."""
+
+    starts: np.ndarray  # (n + 1,) int64
+    columns: np.ndarray  # (cells,) uint32
+    costs: np.ndarray  # (cells,) float64
+
+    @staticmethod
+    def empty(size: int) -> "Graph":
+        return Graph(np.zeros(size + 1, np.int64), np.empty(0, np.uint32), np.empty(0))
+
+    def joined(self, new: Shortlists, *, columns: bool) -> "Graph":
+        """With the cells of these row (or column) shortlists added."""
+        return self._rebuilt(new, columns, np.empty((len(self.starts) - 1, 0), np.int32))
+
+    def without(self, used: np.ndarray) -> "Graph":
+        """Less the columns that each row of `used` names."""
+        return self._rebuilt(Shortlists.blank(np.empty(0, np.int64), 0), False, used)
+
+    def _rebuilt(self, new: Shortlists, columns: bool, used: np.ndarray) -> "Graph":
+        size, most = len(used), len(self.columns) + np.count_nonzero(new.cells >= 0)
+        out = Graph(np.zeros(size + 1, np.int64), np.empty(most, np.uint32), np.empty(most))
+        _rebuild(*self, used, new.lines, new.cells, new.costs, columns, *np.zeros((2, size), np.int64), *out)
+        return Graph(out.starts, out.columns[: out.starts[-1]], out.costs[: out.starts[-1]])
+
+    def halved(self, prices: np.ndarray, choices: np.ndarray) -> "Graph":
+        """Only the chosen cells, and the half that are closest to being their row's best."""
+        lengths = np.diff(self.starts)
+        behind = self.costs + prices[self.columns] - np.repeat(self.measure(prices, choices)[0], lengths)
+        keep = (behind <= np.median(behind[::17])) | (self.columns == np.repeat(choices, lengths))
+        starts = np.r_[0, np.add.reduceat(keep, self.starts[:-1], dtype=np.int64).cumsum()]
+        return Graph(starts, self.columns[keep], self.costs[keep])
+
+    def measure(self, prices: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        """For each row: its least cost plus price, and the cost of its chosen cell (inf where it has none)."""
+        out = np.empty((2, len(prices)))
+        _measure(*self, prices, choices, *out)
+        return out
+
+
+@kernel
+def _rebuild(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    costs: np.ndarray,
+    used: np.ndarray,
+    lines: np.ndarray,
+    new_cells: np.ndarray,
+    new_costs: np.ndarray,
+    transposed: bool,
+    ends: np.ndarray,
+    seen: np.ndarray,
+    out_starts: np.ndarray,
+    out_columns: np.ndarray,
+    out_costs: np.ndarray,
+) -> None:
+    # Each row gets room for its old cells, followed by its new ones.
+    for r in range(len(lines)):
+        for k in range(new_cells.shape[1]):
+            if new_cells[r, k] < 0:
+                break
+            ends[new_cells[r, k] if transposed else lines[r]] += 1
+    total = kept = begin = int64(0)
+    for i in range(len(ends)):
+        total += starts[i + 1] - starts[i]
+        ends[i], total = total, total + ends[i]
+    for r in range(len(lines)):
+        for k in range(new_cells.shape[1]):
+            if new_cells[r, k] < 0:
+                break
+            row, column = uint64(lines[r]), uint64(new_cells[r, k])
+            if transposed:
+                row, column = column, row
+            out_columns[ends[row]], out_costs[ends[row]] = column, new_costs[r, k]
+            ends[row] += 1
+
+    # The rows then close up. `seen[j]` is where column j was last put, plus one, or ~i if row i may not have it.
+    for i in range(len(ends)):
+        for k in range(used.shape[1]):
+            seen[used[i, k]] = ~i
+        for e in range(uint64(starts[i]), uint64(starts[i + 1])):
+            if seen[columns[e]] != ~i:
+                out_columns[uint64(kept)], out_costs[uint64(kept)] = columns[e], costs[e]
+                seen[columns[e]] = kept = kept + 1
+        for e in range(uint64(begin + starts[i + 1] - starts[i]), uint64(ends[i])):
+            j = out_columns[e]
+            if seen[j] <= out_starts[i]:
+                out_columns[uint64(kept)], out_costs[uint64(kept)] = j, out_costs[e]
+                seen[j] = kept = kept + 1
+            elif out_costs[e] < out_costs[seen[j] - 1]:  # Products of other shapes round differently.
+                out_costs[seen[j] - 1] = out_costs[e]
+        begin, out_starts[i + 1] = ends[i], kept
+
+
+@kernel
+def _measure(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    costs: np.ndarray,
+    prices: np.ndarray,
+    choices: np.ndarray,
+    out_best: np.ndarray,
+    out_chosen: np.ndarray,
+) -> None:
+    for i in range(len(choices)):
+        best = chosen = np.inf
+        for e in range(uint64(starts[i]), uint64(starts[i + 1])):
+            value = costs[e] + prices[columns[e]]
+            best = value if value < best else best
+            if columns[e] == choices[i]:
+                chosen = costs[e]
+        out_best[i], out_chosen[i] = best, chosen
