@@ -26,6 +26,19 @@ def write_folder(path, identities=12, per_identity=5, seed=0):
     return path
 
 
+def write_timm_folder(path):
+    """A tiny timm model, laid out as the hub stores one."""
+    import timm
+    from safetensors.torch import save_file
+
+    backbone = timm.create_model("test_resnet", num_classes=0)
+    path.mkdir()
+    save_file(backbone.state_dict(), path / "model.safetensors")
+    config = {"architecture": "test_resnet", "num_classes": 0, "pretrained_cfg": backbone.pretrained_cfg}
+    (path / "config.json").write_text(json.dumps(config))
+    return path
+
+
 def command(*arguments):
     return [sys.executable, "-m", "miner", *map(str, arguments)]
 

@@ -6,8 +6,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from pathlib import Path
 
 from miner.progress import Progress
+from miner.runs.run import replacing
 from miner.runs.settings import Settings
 
 
@@ -46,3 +48,14 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(done - bar.n)
 
         yield show
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[Path]:
+    """A path to write the result to. A bad place fails before the work, and failed work leaves an old file whole."""
+    if file.is_dir():
+        raise ValueError(f"{file} is a folder. Give -o the name of a file.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(file) as draft:
+        draft.touch()
+        yield draft

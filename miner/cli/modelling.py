@@ -4,9 +4,9 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 
-from miner.cli.console import note, progress_bar, with_flags
+from miner.cli.console import note, progress_bar, with_flags, writing
 from miner.runs.run import Run
-from miner.runs.settings import Settings
+from miner.runs.settings import Settings, read_settings
 
 
 def inspect(arguments: Namespace) -> None:
@@ -36,3 +36,77 @@ def evaluate(arguments: Namespace) -> None:
         scores = evaluation.evaluate(Model.load(run, settings.device), catalog, arguments.split, bar)
     note(scores.notes)
     print(json.dumps(asdict(scores), indent=2) if arguments.json else scores.to_text())
+
+
+def embed(arguments: Namespace) -> None:
+    """Write the embeddings of any images, labelled or not."""
+    import numpy as np
+
+    from miner.data.catalog import load_catalog
+    from miner.training.dataset import catalog_notes
+    from miner.training.model import Model
+
+    settings = with_flags(Settings(), arguments)
+    with writing(arguments.output) as draft, progress_bar() as bar, draft.open("wb") as file:
+        model = Model.load(Run.open(arguments.run), settings.device)
+        catalog, embeddings = model.embed(load_catalog(settings.data, settings, labelled=False, progress=bar), bar)
+        np.savez(file, embeddings=embeddings, paths=catalog.table["path"].to_numpy(str))
+    note([*catalog_notes(catalog), f"Embedded {len(embeddings):,} images with the {model.checkpoint} checkpoint."])
+
+
+def identify(arguments: Namespace) -> None:
+    """Write the five likeliest identities of each image."""
+    from miner.data.catalog import load_catalog
+    from miner.spreadsheets import to_csv
+    from miner.training import identification
+    from miner.training.dataset import catalog_notes
+    from miner.training.model import Model
+    from miner.training.submission import Sample
+
+    if not 0 <= (arguments.new_fraction or 0) <= 1:
+        raise ValueError(f"--new-fraction must be from 0 to 1, not {arguments.new_fraction}.")
+    if arguments.submission and arguments.submission.resolve() == arguments.output.resolve():
+        raise ValueError(f"-o would overwrite the sample, {arguments.submission}. Choose another name.")
+    run = Run.open(arguments.run)
+    model = Model.load(run, arguments.device or "auto")
+    trained_with = read_settings(run.settings_file)
+    # A competition's box file covers its test images. Other photos may merely share a name with one.
+    boxes = trained_with.boxes if arguments.submission else None
+    settings = with_flags(Settings(boxes=boxes, box_margin=trained_with.box_margin), arguments)
+    sample = Sample(arguments.submission) if arguments.submission else None
+    with writing(arguments.output) as draft, progress_bar() as bar:
+        queries, embeddings = model.embed(load_catalog(settings.data, settings, labelled=False, progress=bar), bar)
+        if arguments.gallery:
+            options = Settings(boxes=settings.boxes, box_margin=settings.box_margin)
+            gallery = identification.data_gallery(model, load_catalog(arguments.gallery, options, progress=bar), bar)
+        else:
+            gallery = identification.run_gallery(model, bar)
+        judge = Model.load(Run.open(arguments.threshold_from), settings.device) if arguments.threshold_from else model
+        threshold, basis = identification.validation_threshold(judge, arguments.new_fraction, bar) or (None, "")
+        if threshold is None and arguments.threshold_from:
+            raise ValueError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
+        table = identification.identify(queries, embeddings, gallery, threshold, bar)
+        table, notes = sample.fill(table) if sample else (table, [])
+        draft.write_text(to_csv(table), encoding="utf-8")
+    identities = gallery.table["identity"].nunique()
+    note(
+        [
+            *catalog_notes(queries),
+            *notes,
+            f"Matched with the {model.checkpoint} checkpoint against {len(gallery.table):,} images "
+            f"of {identities:,} identities.",
+            "New individuals are not ranked, as the run has no validation images: see --threshold-from."
+            if threshold is None
+            else f"A new individual ranks at a score of {threshold:.3f}, fitted on {basis}.",
+        ]
+    )
+
+
+def export(arguments: Namespace) -> None:
+    """Write the model as a folder that plain torch and timm can load."""
+    from miner.training import export
+    from miner.training.model import Model
+
+    model = Model.load(Run.open(arguments.run), "cpu")
+    export.export(model, arguments.output)
+    note([f"Exported the {model.checkpoint} checkpoint. {arguments.output / 'embed.py'} loads it."])

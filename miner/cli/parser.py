@@ -21,11 +21,15 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     settings = {setting.name: setting for setting in fields(Settings)}
 
-    def command(action: Callable[[argparse.Namespace], None], *, on_run: bool = True) -> argparse.ArgumentParser:
+    def command(
+        action: Callable[[argparse.Namespace], None], *, on_run: bool = True, writes: str = ""
+    ) -> argparse.ArgumentParser:
         subparser = commands.add_parser(action.__name__, help=action.__doc__, description=action.__doc__)
         subparser.set_defaults(action=action)
         if on_run:
             subparser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+        if writes:
+            subparser.add_argument("-o", "--output", metavar=writes, type=Path, required=True)
         return subparser
 
     dashboard = command(running.dashboard, on_run=False)
@@ -58,8 +62,26 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command(modelling.evaluate)
     _add_data(evaluate)
     evaluate.add_argument("--split", choices=("all", "train", "val", "test"), help="default: test if there is one")
-    _add_settings(evaluate, [settings["device"]])
 
+    embed = command(modelling.embed, writes="FILE.npz")
+    _add_data(embed)
+
+    identify = command(modelling.identify, writes="FILE.csv")
+    _add_data(identify)
+    identify.add_argument("--gallery", metavar="DATA", help="default: every labelled image of the run")
+    identify.add_argument("--new-fraction", metavar="X", type=float, help="share of images expected to be new")
+    identify.add_argument("--threshold-from", metavar="RUN", type=Path, help="a run with validation, to fit it on")
+    identify.add_argument("--submission", metavar="FILE.csv", type=Path, help="a Kaggle sample, whose form to copy")
+
+    command(modelling.export, writes="DIR")
+
+    fork = command(running.fork, writes="NEW_RUN")
+    fork.add_argument("--hardness", metavar="X", type=float, help="default: random pairs")
+    fork.add_argument("--epochs", metavar="N", type=int, help="epochs in all (default: as many as RUN)")
+    command(running.compare).add_argument("other", metavar="OTHER_RUN", type=Path)
+
+    for embedder in (evaluate, embed, identify):
+        _add_settings(embedder, [settings["device"]])
     for reporter in (inspect, status, evaluate):
         reporter.add_argument("--json", action="store_true", help="print JSON")
     return parser

@@ -69,6 +69,21 @@ def resume(arguments: Namespace) -> None:
     _mine(run, arguments.epochs)
 
 
+def fork(arguments: Namespace) -> None:
+    """Train a control run from a run's checkpoint, with random pairs or at another hardness."""
+    from miner.runs import forks
+
+    mode = "random" if arguments.hardness is None else "lap"
+    _mine(forks.fork(Run.open(arguments.run), arguments.output, mode, arguments.hardness, arguments.epochs))
+
+
+def compare(arguments: Namespace) -> None:
+    """Say how two runs' validation scores differ, and how sure that is."""
+    from miner.runs import comparison
+
+    print(comparison.compare(Run.open(arguments.run), Run.open(arguments.other)).sentence())
+
+
 def send(arguments: Namespace) -> None:
     """Steer a running miner, as the dashboard's buttons do."""
     print(commands.send(Run.open(arguments.run), arguments.command, arguments.value))

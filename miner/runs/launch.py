@@ -26,7 +26,7 @@ def create_run(folder: str | Path, settings: Settings) -> Run:
 
 def start_detached(folder: str | Path, settings: Settings) -> Run:
     run = create_run(folder, settings)
-    _spawn(run)
+    spawn_miner(run)
     return run
 
 
@@ -39,7 +39,7 @@ def resume_detached(run: Run, epochs: int | None = None) -> None:
     with run.transaction() as database:
         starting = {"state": "starting", "task": "Starting", "error": ""}
         update(database, "status", STATUS_ROW, alive_until=time.time() + STARTUP_SECONDS, **starting)
-    _spawn(run, *([] if epochs is None else ["--epochs", str(epochs)]))
+    spawn_miner(run, *([] if epochs is None else ["--epochs", str(epochs)]))
 
 
 def check_resumable(run: Run, status: Status, epochs: int | None) -> None:
@@ -51,7 +51,7 @@ def check_resumable(run: Run, status: Status, epochs: int | None) -> None:
         )
 
 
-def _spawn(run: Run, *flags: str) -> None:
+def spawn_miner(run: Run, *flags: str) -> None:
     # Its own session, or on Windows its own console and group, keeps the starter's Ctrl-C away from it.
     if sys.platform == "win32":
         creation_flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP

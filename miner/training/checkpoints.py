@@ -50,21 +50,21 @@ class Checkpoint:
         return network
 
 
-def read_chosen_checkpoint(run: Run) -> tuple[Checkpoint, str]:
-    """The best checkpoint, or the last where there is no validation, and words that say which."""
+def chosen_epoch(run: Run) -> tuple[int, str]:
+    """The best checkpoint's epoch, or the last's where there is no validation, and words that say which."""
     status = read_status(run)
     epoch, which = (status.best_epoch, "best") if status.best_epoch else (status.epochs_done, "last")
     if not run.checkpoint_file(epoch).exists() and (status.own_loop or not epoch):
         cause = "it was recorded from your own loop" if status.own_loop else "its miner has not got that far"
         raise RunError(f"{run.folder} has no checkpoint: {cause}.")
-    return Checkpoint.read(run.checkpoint_file(epoch)), f"{which} (epoch {epoch})"
+    return epoch, f"{which} (epoch {epoch})"
 
 
 def prune_checkpoints(run: Run) -> None:
     status = read_status(run)
-    kept = {run.checkpoint_file(epoch) for epoch in (status.epochs_done, status.best_epoch) if epoch is not None}
-    for file in set(run.checkpoints_folder.glob("*.safetensors")) - kept:
-        file.unlink()
+    for file in run.checkpoints_folder.glob("[0-9]*"):  # with the embeddings that `identify` keeps beside them
+        if int(file.stem) not in (status.epochs_done, status.best_epoch):
+            file.unlink()
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:

@@ -18,6 +18,7 @@ from miner.training.model import Model
 class Evaluation:
     precision_at_1: float
     map_at_r: float
+    map_at_5: float
     images: int  # that had a match to find
     identities: int
     split: str
@@ -31,6 +32,7 @@ class Evaluation:
         facts = {
             "Precision@1": f"{self.precision_at_1:.4f}",
             "MAP@R": f"{self.map_at_r:.4f}",
+            "MAP@5": f"{self.map_at_5:.4f}",
             "Scored": self.rests_on,
             "Split": self.split,
             "Checkpoint": self.checkpoint,
@@ -59,6 +61,7 @@ def evaluate(model: Model, catalog: Catalog, split: str | None, progress: Progre
     return Evaluation(
         precision_at_1=scores.precision_at_1,
         map_at_r=scores.map_at_r,
+        map_at_5=scores.map_at_5,
         images=len(scores.queries),
         identities=scores.identities,
         split=split,

@@ -7,8 +7,7 @@ import pandas as pd
 import torch
 
 from miner.progress import Progress, silent
-
-_CELLS_PER_BLOCK = 2**23
+from miner.training.ranking import CELLS_PER_BLOCK, TOP, join_rankings, place_of, precision_at_top, top_identities
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,16 @@ class Scores:
     hits: np.ndarray  # whether each one's nearest image is a match
     map_at_r: float
     identities: int
+    top_scores: np.ndarray  # of each one's six likeliest identities
+    top_is_right: np.ndarray
 
     @property
     def precision_at_1(self) -> float:
         return float(self.hits.mean())
+
+    @property
+    def map_at_5(self) -> float:
+        return float(precision_at_top(place_of(self.top_is_right)).mean())
 
 
 def plan_protocol(table: pd.DataFrame, scored: pd.Series, training: pd.Series) -> Protocol:
@@ -75,8 +80,8 @@ class Scorer:
         gallery = self.protocol.gallery[np.argsort(self._codes[0, self.protocol.gallery], kind="stable")]
         gallery_embeddings = torch.from_numpy(embeddings[gallery]).to(device)
         gallery_codes = self._codes[:, gallery]
-        block = max(1, _CELLS_PER_BLOCK // len(gallery))
-        hits, precisions = [], []
+        block = max(1, CELLS_PER_BLOCK // len(gallery))
+        hits, precisions, rankings = [], [], []
         for start in range(0, len(self.queries), block):
             queries = self.queries[start : start + block]
             identity, view, encounter = self._codes[:, queries]
@@ -90,8 +95,12 @@ class Scorer:
             found = (gallery_codes[0, nearest] == identity[:, None]) & (ranks <= matches[:, None])
             hits.append(found[:, 0])
             precisions.append((found * found.cumsum(axis=1) / ranks).sum(axis=1) / matches)
+            rankings.append(top_identities(similarities, gallery_codes[0], TOP + 1))
             progress("Scoring", start + len(queries), len(self.queries))
-        return Scores(self.queries, np.concatenate(hits), float(np.concatenate(precisions).mean()), self.identities)
+        top = join_rankings(rankings)
+        right = (gallery_codes[0, top.nearest] == self._codes[0, self.queries, None]) & np.isfinite(top.scores)
+        map_at_r = float(np.concatenate(precisions).mean())
+        return Scores(self.queries, np.concatenate(hits), map_at_r, self.identities, top.scores, right)
 
     def _questions(self) -> np.ndarray:
         images = self.images

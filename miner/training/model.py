@@ -8,7 +8,7 @@ from miner.data.cache import load_pixels
 from miner.data.catalog import Catalog
 from miner.progress import Progress
 from miner.runs.run import Run
-from miner.training.checkpoints import read_chosen_checkpoint
+from miner.training.checkpoints import Checkpoint, chosen_epoch
 from miner.training.devices import pick_device
 from miner.training.embedding import embed
 from miner.training.network import Embedder
@@ -18,12 +18,13 @@ from miner.training.network import Embedder
 class Model:
     run: Run
     network: Embedder
+    epoch: int
     checkpoint: str  # which one, in words
 
     @classmethod
     def load(cls, run: Run, device: str = "auto") -> "Model":
-        checkpoint, which = read_chosen_checkpoint(run)
-        return cls(run, checkpoint.network().on(pick_device(device)), which)
+        epoch, which = chosen_epoch(run)
+        return cls(run, Checkpoint.read(run.checkpoint_file(epoch)).network().on(pick_device(device)), epoch, which)
 
     def embed(self, catalog: Catalog, progress: Progress) -> tuple[Catalog, np.ndarray]:
         """The catalog's readable images, and their embeddings."""

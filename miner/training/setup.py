@@ -14,10 +14,11 @@ from miner.runs.session import Session
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size, read_settings, write_settings
 from miner.runs.status import read_status
 from miner.runs.thumbnails import add_thumbnails
-from miner.training.checkpoints import Checkpoint, read_chosen_checkpoint
+from miner.training.checkpoints import Checkpoint
 from miner.training.choices import choose_network, choose_training
 from miner.training.dataset import Dataset, check_unchanged, load_dataset, read_catalogs
 from miner.training.learner import Learner
+from miner.training.model import Model
 from miner.training.network import Embedder, new_network
 
 
@@ -72,7 +73,7 @@ def _initial_network(settings: Settings) -> Embedder | None:
     if not settings.init:
         return None
     initial = Run.open(settings.init)
-    network = read_chosen_checkpoint(initial)[0].network()
+    network = Model.load(initial, "cpu").network
     if settings.backbone not in (None, network.architecture.backbone, read_settings(initial.settings_file).backbone):
         raise ValueError(f"--init {settings.init} has the backbone {network.architecture.backbone}: drop --backbone.")
     return _resized(network, settings)

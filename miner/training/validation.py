@@ -30,9 +30,7 @@ class Validation:
             self._adopt(self._recorder.images)
             if self.best_epoch and not self._scorer.asks_the_same_as(before):
                 self.best_epoch, self._best_score = None, -1.0
-                self._recorder.session.report(
-                    "note", "Verdicts changed the validation set: the best score is reset."
-                )
+                self._recorder.session.report("note", "Verdicts changed the validation set: the best score is reset.")
         return self._scorer.images
 
     def score(self, embeddings: np.ndarray, results: np.ndarray) -> dict[str, float]:

@@ -23,7 +23,7 @@ def on_circle(*degrees):
 
 @pytest.mark.parametrize("against_training", [False, True])
 def test_scores_agree_with_pytorch_metric_learning(against_training, monkeypatch):
-    monkeypatch.setattr(metrics, "_CELLS_PER_BLOCK", 5000)
+    monkeypatch.setattr(metrics, "CELLS_PER_BLOCK", 5000)
     rng = np.random.default_rng(0)
     labels = rng.geometric(0.03, 600)  # long-tailed, with singletons
     embeddings = rng.normal(size=(labels.max() + 1, 8))[labels] + 0.6 * rng.normal(size=(600, 8))

@@ -1,13 +1,11 @@
 """Whole runs, trained in this process."""
 
-import json
 import shutil
 
 import numpy as np
 import pytest
-import timm
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file
 
 from miner.data.catalog import load_catalog
 from miner.progress import silent
@@ -18,10 +16,10 @@ from miner.runs.snapshots import kept_snapshots, read_snapshot
 from miner.runs.status import read_status
 from miner.runs.thumbnails import read_thumbnails
 from miner.runs.verdicts import add_verdict
-from miner.training.checkpoints import Checkpoint, read_chosen_checkpoint
+from miner.training.checkpoints import Checkpoint, chosen_epoch
 from miner.training.evaluation import evaluate
 from miner.training.model import Model
-from tests.sample_data import quick_settings, train_here, write_folder
+from tests.sample_data import quick_settings, train_here, write_folder, write_timm_folder
 
 
 def said(run):
@@ -63,13 +61,13 @@ def test_training_beats_the_untrained_network_on_unseen_identities(tmp_path):
 def test_only_the_best_and_last_checkpoints_stay(trained_run):
     best = int(np.argmax([scalars["map_at_r"] for scalars in read_epochs(trained_run)["scalars"]])) + 1
     assert {int(file.stem) for file in trained_run.checkpoints_folder.iterdir()} == {best, 4}
-    assert read_chosen_checkpoint(trained_run)[1] == f"best (epoch {best})"
+    assert chosen_epoch(trained_run)[1] == f"best (epoch {best})"
 
 
 def test_with_no_validation_everything_trains_and_the_last_checkpoint_is_used(tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, val_fraction=0, epochs=2)))
     assert len(read_pairs(run, 1, "matching")) == 120
-    assert read_chosen_checkpoint(run)[1] == "last (epoch 2)"
+    assert chosen_epoch(run)[1] == "last (epoch 2)"
 
 
 def test_random_mode_still_records_costs(tiny_data, tmp_path):
@@ -105,7 +103,7 @@ def test_a_finished_run_trains_on_with_a_new_cycle(run_copy):
 
 
 def test_divergence_fails_the_run_and_spares_its_checkpoints(run_copy):
-    before = read_chosen_checkpoint(run_copy)[1]
+    before = chosen_epoch(run_copy)[1]
     last = Checkpoint.read(run_copy.checkpoint_file(4))
     last.groups["optimiser"]["0.exp_avg"].fill_(torch.inf)
     last.write(run_copy.checkpoint_file(4))
@@ -114,7 +112,7 @@ def test_divergence_fails_the_run_and_spares_its_checkpoints(run_copy):
     )
     with pytest.raises(FloatingPointError):
         train_here(run_copy, epochs=6)
-    assert (read_status(run_copy).state, read_chosen_checkpoint(run_copy)[1]) == ("failed", before)
+    assert (read_status(run_copy).state, chosen_epoch(run_copy)[1]) == ("failed", before)
     assert "diverged in epoch 5" in read_status(run_copy).error
 
 
@@ -182,18 +180,15 @@ def test_a_test_split_is_scored_only_on_request(tmp_path):
 
 def test_init_starts_from_another_runs_weights(trained_run, tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, init=str(trained_run.folder), size=None, epochs=0)))
-    theirs, ours = (read_chosen_checkpoint(each)[0].groups["network"] for each in (trained_run, run))
+    theirs, ours = (Model.load(each).network.state_dict() for each in (trained_run, run))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
 def test_a_timm_backbone_loads_from_a_folder_that_the_run_then_does_without(tiny_data, tmp_path):
-    folder, backbone = tmp_path / "backbone", timm.create_model("test_resnet", num_classes=0)
-    folder.mkdir()
-    save_file(backbone.state_dict(), folder / "model.safetensors")
-    config = {"architecture": "test_resnet", "num_classes": 0, "pretrained_cfg": backbone.pretrained_cfg}
-    (folder / "config.json").write_text(json.dumps(config))
+    folder = write_timm_folder(tmp_path / "backbone")
+    given = load_file(folder / "model.safetensors")
     run = train_here((tmp_path / "run", quick_settings(tiny_data, backbone=str(folder), size="32", epochs=0)))
     shutil.rmtree(folder)
 
-    torch.testing.assert_close(Model.load(run, "cpu").network.backbone.conv1[0].weight, backbone.conv1[0].weight)
+    torch.testing.assert_close(Model.load(run, "cpu").network.backbone.conv1[0].weight, given["conv1.0.weight"])
     assert read_status(train_here(run, epochs=1)).epochs_done == 1

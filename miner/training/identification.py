@@ -1,0 +1,101 @@
+"""Naming the individuals in new images, from a gallery of labelled ones."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from miner.data.catalog import Catalog
+from miner.progress import Progress
+from miner.runs.run import replacing
+from miner.runs.settings import read_settings
+from miner.runs.verdicts import read_labelled_images
+from miner.training.metrics import Protocol, Scorer
+from miner.training.model import Model
+from miner.training.ranking import TOP, fit_threshold, rank_identities
+
+NEW_INDIVIDUAL = "new_individual"
+# For data with no unknown images to take the share from.
+USUAL_NEW_FRACTION = 0.25
+
+
+@dataclass(frozen=True)
+class Gallery:
+    table: pd.DataFrame  # with `path` and `identity`, which is never unknown
+    embeddings: np.ndarray
+
+
+def run_gallery(model: Model, progress: Progress) -> Gallery:
+    """Every labelled image of the run, in every split, with verdicts applied."""
+    images = read_labelled_images(model.run)
+    usable = ((images["identity"] != "") & (images["role"] != "excluded")).to_numpy()
+    return Gallery(images[usable], _run_embeddings(model, images, progress)[usable])
+
+
+def data_gallery(model: Model, catalog: Catalog, progress: Progress) -> Gallery:
+    catalog, embeddings = model.embed(catalog, progress)
+    known = (catalog.table["identity"] != "").to_numpy()
+    if not known.any():
+        raise ValueError(f"The gallery in {catalog.root} has no image with an identity.")
+    return Gallery(catalog.table[known], embeddings[known])
+
+
+def validation_threshold(model: Model, new_fraction: float | None, progress: Progress) -> tuple[float, str] | None:
+    """The score at which "new individual" ranks, and words on what it rests on. None without validation images."""
+    if new_fraction is None:
+        new_fraction = float((read_labelled_images(model.run)["identity"] == "").mean()) or USUAL_NEW_FRACTION
+    gallery = run_gallery(model, progress)
+    roles = gallery.table["role"]
+    # Test images stay out, so that the threshold is not fitted on them.
+    scorer = Scorer(gallery.table, Protocol(np.flatnonzero(roles == "val"), np.flatnonzero(roles != "test"), False))
+    if not len(scorer.queries):
+        return None
+    scores = scorer.score(gallery.embeddings, torch.device("cpu"), progress)
+    threshold = fit_threshold(scores.top_scores, scores.top_is_right, new_fraction)
+    basis = f"{len(scorer.queries):,} validation images of {scorer.identities:,} identities, {new_fraction:.0%} as new"
+    return threshold, basis
+
+
+def identify(
+    catalog: Catalog, embeddings: np.ndarray, gallery: Gallery, threshold: float | None, progress: Progress
+) -> pd.DataFrame:
+    """A row an image: `image`, then `identity_k`, `score_k` and `nearest_k` for k from 1 to 5, and any `problem`."""
+    codes = pd.factorize(gallery.table["identity"])[0]
+    ranking = rank_identities(embeddings, gallery.embeddings, codes, TOP, progress)
+    names, paths = (gallery.table[column].to_numpy(object)[ranking.nearest] for column in ("identity", "path"))
+    scores = ranking.scores
+    if threshold is not None:
+        names, paths, scores = (
+            np.column_stack([known, np.full(len(known), new, known.dtype)])
+            for known, new in ((names, NEW_INDIVIDUAL), (paths, ""), (scores, threshold))
+        )
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :TOP]
+    names, paths, scores = (np.take_along_axis(part, order, axis=1) for part in (names, paths, scores))
+    table = pd.DataFrame({"image": catalog.table["path"].to_numpy()})
+    for place in range(TOP):
+        filled = np.isfinite(scores[:, place])
+        table[f"identity_{place + 1}"] = np.where(filled, names[:, place], "")
+        table[f"score_{place + 1}"] = np.where(filled, scores[:, place], np.nan)
+        table[f"nearest_{place + 1}"] = np.where(filled, paths[:, place], "")
+    unreadable = pd.DataFrame({"image": list(catalog.skipped), "problem": list(catalog.skipped.values())}, dtype=str)
+    return pd.concat([table.assign(problem=""), unreadable]).sort_values("image", kind="stable", ignore_index=True)
+
+
+def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> np.ndarray:
+    """Kept beside the checkpoint, as every later query needs the same."""
+    file = model.run.checkpoint_file(model.epoch).with_suffix(".npy")
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(file)
+    margin = read_settings(model.run.settings_file).box_margin
+    embeddings = np.empty((len(images), model.network.architecture.dimensions), np.float32)
+    for root, rows in images.groupby("root"):
+        read, found = model.embed(Catalog(Path(root), rows.reset_index(drop=True), box_margin=margin), progress)
+        for path, reason in read.skipped.items():
+            raise ValueError(f"The run's image {path} in {root} cannot be read ({reason}). Give --gallery instead.")
+        embeddings[rows.index] = found
+    with suppress(OSError), replacing(file) as draft:  # the run may be read-only
+        np.save(draft, embeddings)
+    return embeddings

@@ -1,0 +1,85 @@
+"""Ranking a gallery's identities for each query, with "new individual" among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from miner.progress import Progress, silent
+
+TOP = 5
+CELLS_PER_BLOCK = 2**23
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """(queries, k), likeliest first. Where the gallery has fewer than k identities, scores are minus infinity."""
+
+    nearest: np.ndarray  # each identity's most similar gallery row
+    scores: np.ndarray  # its cosine similarity
+
+
+def rank_identities(
+    queries: np.ndarray, gallery: np.ndarray, identities: np.ndarray, k: int = TOP, progress: Progress = silent
+) -> Ranking:
+    """Identities by their most similar image. `identities` codes the rows of `gallery`."""
+    rankings = []
+    block = max(1, CELLS_PER_BLOCK // len(gallery))
+    for start in range(0, len(queries), block):
+        similarities = torch.from_numpy(queries[start : start + block]) @ torch.from_numpy(gallery).T
+        rankings.append(top_identities(similarities, identities, k))
+        progress("Ranking identities", start + len(similarities), len(queries))
+    return join_rankings(rankings)
+
+
+def top_identities(similarities: torch.Tensor, identities: np.ndarray, k: int) -> Ranking:
+    """Works through ever more of each row's best cells, until they hold k identities."""
+    rows, columns = similarities.shape
+    nearest, scores = np.zeros((rows, k), np.int64), np.full((rows, k), -np.inf, np.float32)
+    pending, depth = np.arange(rows), 16 * k
+    while len(pending):
+        depth = min(depth, columns)
+        values, cells = (part.cpu().numpy() for part in similarities[torch.from_numpy(pending)].topk(depth))
+        keys = np.arange(len(pending))[:, None] * (identities.max() + 1) + identities[cells]
+        first = ~pd.Index(keys.ravel()).duplicated().reshape(keys.shape)
+        places = first.cumsum(axis=1) - 1
+        row, cell = np.nonzero(first & (places < k))
+        nearest[pending[row], places[row, cell]] = cells[row, cell]
+        scores[pending[row], places[row, cell]] = values[row, cell]
+        pending, depth = pending[(places[:, -1] + 1 < k) & (depth < columns)], 8 * depth
+    return Ranking(nearest, scores)
+
+
+def join_rankings(rankings: list[Ranking]) -> Ranking:
+    return Ranking(np.vstack([part.nearest for part in rankings]), np.vstack([part.scores for part in rankings]))
+
+
+def precision_at_top(places: np.ndarray) -> np.ndarray:
+    """Each query's share of MAP@5, from the place of its right answer, counted from 0."""
+    return np.where(places < TOP, 1 / (places + 1), 0)
+
+
+def place_of(right: np.ndarray) -> np.ndarray:
+    """The column of each row's first True, or a place past the top ones."""
+    return np.where(right.any(axis=1), right.argmax(axis=1), TOP + 1)
+
+
+def fit_threshold(scores: np.ndarray, right: np.ndarray, new_fraction: float) -> float:
+    """The score for "new individual" that gives the best MAP@5.
+
+    `scores` are queries' top six identities, and `right` marks their own. Each query counts twice: as it is, and as
+    a new individual, with its own identity taken out of the gallery.
+    """
+    places = place_of(right)
+    own_scores = np.where(right, scores, -np.inf).max(axis=1)
+    others = np.where(right, -np.inf, scores)
+    edges = np.quantile(scores[np.isfinite(scores)], np.linspace(0, 1, 401))
+    thresholds = (edges[:-1] + edges[1:]) / 2
+
+    def map_at_5(threshold: float) -> float:
+        known = precision_at_top(places + (threshold > own_scores)).mean()
+        new = precision_at_top((others >= threshold).sum(axis=1)).mean()
+        return (1 - new_fraction) * known + new_fraction * new
+
+    return float(max(thresholds, key=map_at_5))
