@@ -28,7 +28,9 @@ CREATE TABLE images (
     role TEXT NOT NULL DEFAULT 'train',     -- train, val or test
     view TEXT NOT NULL DEFAULT '',
     encounter TEXT NOT NULL DEFAULT '',
-    x0 REAL, y0 REAL, x1 REAL, y1 REAL
+    x0 REAL, y0 REAL, x1 REAL, y1 REAL,
+    split TEXT NOT NULL DEFAULT '',         -- as given
+    from_val INTEGER NOT NULL DEFAULT 0     -- whether it came with --val
 );
 
 CREATE TABLE refreshes (

@@ -13,7 +13,7 @@ from miner.progress import Progress
 from miner.runs.history import BOX_COLUMNS
 from miner.runs.settings import Settings, parse_size
 
-_COLUMNS = ["path", "root", "identity", "role", "view", "encounter", *BOX_COLUMNS]
+_COLUMNS = ["path", "root", "identity", "role", "view", "encounter", *BOX_COLUMNS, "split", "from_val"]
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ def load_dataset(catalogs: list[Catalog], settings: Settings, channels: int, pro
     assert settings.size
     stores = [load_pixels(catalog, parse_size(settings.size), channels, progress) for catalog in catalogs]
     data, *validation = (store.catalog.table.assign(root=str(store.catalog.root)) for store in stores)
-    tables = [data.assign(role=plan_split(data, 0 if validation else settings.val_fraction, settings.seed))]
-    tables += [table.assign(role="val") for table in validation]
+    tables = [data.assign(from_val=0, role=plan_split(data, 0 if validation else settings.val_fraction, settings.seed))]
+    tables += [table.assign(from_val=1, role="val") for table in validation]
     table = pd.concat(tables, ignore_index=True)[_COLUMNS]
     if validation:
         _refuse_leaks(table, settings)
