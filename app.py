@@ -10,11 +10,14 @@ from miner.dashboard.gallery import gallery
 from miner.dashboard.pairs import list_pairs, with_facts
 from miner.dashboard.shell import run_page
 from miner.dashboard.troubles import explained
-from miner.dashboard.widgets import chart, heading, paged_table, stats
+from miner.dashboard.widgets import NothingToShow, chart, heading, paged_table, stats
 
 MARKS = "Ticks mark refreshes, and dashed lines a change of mode or hardness."
 
 with run_page("Overview", "What the miner is doing, and how the model is coming along.") as view:
+    if view.status.active and not view.has_mined:
+        overview.welcome(view)
+        raise NothingToShow
     with st.container(key="advice"):
         overview.state_notice(view)
         show_advice(view)

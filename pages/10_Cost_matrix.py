@@ -29,7 +29,7 @@ with run_page("Cost matrix", "Every image against every other, as the solver saw
     picture, side = st.columns([66, 34], gap="small")
     with picture, st.container(gap="xsmall"):
         with st.container(horizontal=True, horizontal_alignment="distribute"):
-            url.switch("Order", "order", matrix.ORDERS, window=None)
+            url.switch("Order", "order", matrix.ORDERS, resets=("window",))
             url.switch("Marks", "marks", MARKS)
         layers = ["chosen", "used"] if shown == "both" else [shown]
         figure = matrix_figure(pooled, window, marks, layers, view.images, selected)

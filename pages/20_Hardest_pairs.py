@@ -21,11 +21,11 @@ HOW_TO_READ = {
 with run_page("Hardest pairs", "The pairs that the model finds most confusing.") as view:
     epoch_picker(view)
     with st.container(horizontal=True, vertical_alignment="center"):
-        which = url.switch("Pairs", "list", LISTS, page=None)
-        identity = url.search("Identity", "name", page=None)
-        file = url.search("File name", "file", page=None)
+        which = url.switch("Pairs", "list", LISTS, resets=("page",))
+        identity = url.search("Identity", "name", resets=("page",))
+        file = url.search("File name", "file", resets=("page",))
         with st.popover("Cost", icon=":material/filter_alt:" if url.text("cost") else None):
-            cost = url.share_range("Cost from and to", "cost", page=None)
+            cost = url.share_range("Cost from and to", "cost", resets=("page",))
         download = st.empty()
     pairs = list_pairs(view, which)
     if pairs is None and which == "matrix":

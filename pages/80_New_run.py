@@ -36,7 +36,7 @@ with page("New run", "Point at your images, check how they were read, and start 
         with findings, explained("This data cannot be read."):
             preview = new_run.preview(settings, read_images=read_images)
             trainable = bool(preview.inspection.planned)
-            stats(*new_run.inspection_stats(preview.inspection))
+            stats(*new_run.inspection_stats(preview.inspection, settings))
             st.html(preview.samples)
             caption("A sample of the images, cropped as the network will get them.")
             for note in preview.inspection.notes:

@@ -26,11 +26,12 @@ def clickable(key: str, html: Html) -> None:
     """Show HTML whose `markup.link`s work. One with a `data_key` also answers to that key."""
 
     def follow() -> None:
-        if to := st.session_state[key]["to"]:
-            url.update(**to)
-            st.rerun()  # the whole page, also from within a dialog
+        if pressed := st.session_state[key]["press"]:
+            url.update(**pressed["to"])
+            if pressed["inDialog"]:
+                st.rerun()  # the whole page, where Streamlit would redraw only the dialog
 
-    _component("clickable")(key=key, data={"html": html}, on_to_change=follow)
+    _component("clickable")(key=key, data={"html": html}, on_press_change=follow)
 
 
 def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | None = None) -> None:

@@ -5,6 +5,7 @@ import streamlit as st
 from miner.dashboard import wording
 from miner.dashboard.markup import Html, tag
 from miner.dashboard.run_list import Selection, read_selection
+from miner.dashboard.view import RunView
 from miner.runs.status import Status
 
 ACTIVE_POLL_SECONDS = 1.5
@@ -23,6 +24,17 @@ def watch(drawn: Selection, *, redraw_on_records: bool) -> None:
             st.rerun()
         if now.view:
             st.html(state_card(now.view.status))
+
+    poll()
+
+
+def show_progress(view: RunView) -> None:
+    """The miner's state once more, for a page that has nothing else to show yet."""
+
+    @st.fragment(run_every=ACTIVE_POLL_SECONDS)
+    def poll() -> None:
+        if now := read_selection(view.run.name).view:
+            st.html(state_card(now.status))
 
     poll()
 

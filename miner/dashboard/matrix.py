@@ -14,7 +14,7 @@ from miner.runs.history import read_partners
 ORDERS = {"alike": "Look-alikes together", "identity": "By identity"}
 MOST_BLOCKS = 256
 # More marks than about this for an epoch would hide the costs under them.
-MOST_MARKS = 1200
+MOST_MARKS = 700
 SMALLEST_SIDE = 4
 # Up to this side a window is worked out from the embeddings. A wider one is cut from the snapshot's picture.
 COMPUTED_SIDE = 2000

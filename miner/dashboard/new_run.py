@@ -56,7 +56,8 @@ def setting_inputs(names: list[str]) -> dict[str, Any]:
         kind = (get_args(setting.type) or (setting.type,))[0]
         default: Any = setting.default
         label = LABELS.get(name, name.replace("_", " ").capitalize())
-        common: dict[str, Any] = {"key": f"setting-{name}", "help": setting.metadata["help"]}
+        flag = "--" + name.replace("_", "-")  # as messages about the data call it
+        common: dict[str, Any] = {"key": f"setting-{name}", "help": f"`{flag}`: {setting.metadata['help']}"}
         hint = "optional" if name in (*DATA_OPTIONS, "val", "init") else "automatic"
         if kind is bool:
             values[name] = column.checkbox(label, bool(default), **common)
@@ -73,7 +74,7 @@ def setting_inputs(names: list[str]) -> dict[str, Any]:
 
 def preview(settings: Settings, *, read_images: bool) -> Preview:
     """Kept until a setting that bears on it changes, or the user asks to look again."""
-    asked = [getattr(settings, name) for name in ("data", "val_fraction", "seed", *DATA_OPTIONS)], read_images
+    asked = [getattr(settings, name) for name in ("data", "val", "val_fraction", "seed", *DATA_OPTIONS)], read_images
     if st.session_state.get("previewed") != asked:
         bar = st.empty()
 
@@ -86,7 +87,7 @@ def preview(settings: Settings, *, read_images: bool) -> Preview:
             inspection = inspect_catalog(
                 catalog,
                 read_images=read_images,
-                val_fraction=settings.val_fraction,
+                val_fraction=0 if settings.val else settings.val_fraction,
                 seed=settings.seed,
                 progress=progress,
             )
@@ -100,7 +101,7 @@ def forget_preview() -> None:
     st.session_state.pop("previewed", None)
 
 
-def inspection_stats(inspection: Inspection) -> list[Stat]:
+def inspection_stats(inspection: Inspection, settings: Settings) -> list[Stat]:
     held_out = inspection.planned.get("val")
     scored = "known individuals" if held_out and held_out.shared_with_train else "unseen identities"
     return [
@@ -113,7 +114,7 @@ def inspection_stats(inspection: Inspection) -> list[Stat]:
         Stat("Trainable", f"{inspection.trainable:,}", f"images of {inspection.trainable_identities:,} identities"),
         Stat("Validation", f"{held_out.images:,}", f"images of {held_out.identities:,} {scored}")
         if held_out
-        else Stat("Validation", "None"),
+        else Stat("Validation", "Given" if settings.val else "None"),
         Stat("Skipped", f"{inspection.unreadable:,}", "missing or broken" if inspection.images_read else "missing"),
     ]
 

@@ -6,23 +6,41 @@ import streamlit as st
 
 from miner.dashboard import wording
 from miner.dashboard.curves import SCORES, Curves
+from miner.dashboard.live import show_progress
 from miner.dashboard.markup import Content, tag
 from miner.dashboard.run_list import delete_run
 from miner.dashboard.timing import stage_seconds
 from miner.dashboard.troubles import attempt
 from miner.dashboard.view import RunView
-from miner.dashboard.widgets import Stat, caption, notice
+from miner.dashboard.widgets import Stat, caption, heading, notice
 from miner.runs.events import read_events
 
 RECENT_EPOCHS = 6
+METHOD = {
+    "Refresh": "The model compares every image with every other. A low cost between two individuals is a hard pair.",
+    "Assign": "A solver gives each image one hard impostor, and uses each just once, so that none dominates.",
+    "Train": "An epoch trains on those pairs and as many matching ones. Then new pairs are chosen.",
+}
+
+
+def welcome(view: RunView) -> None:
+    """Fills the wait for a run's first pairs with its progress, and with what is about to happen."""
+    demo = " This run trains on whale flukes drawn by code, so there is nothing to download." * view.status.synthetic
+    with st.container(border=True, key="welcome"):
+        heading("Getting ready")
+        caption(f"The first pairs appear here as soon as they are mined.{demo}")
+        show_progress(view)
+    st.html(tag("ol.pm-method", (tag("li", tag("strong", step), text) for step, text in METHOD.items())))
+    with st.container(horizontal=True):
+        st.page_link("pages/90_How_it_works.py", label="Step through an example", icon=":material/school:")
+        st.page_link("pages/80_New_run.py", label="Train on your own images", icon=":material/add_circle:")
 
 
 def state_notice(view: RunView) -> None:
     """What a run that is not training is doing, and what to do next. The shell speaks for a failed one."""
     status = view.status
-    if status.state == "starting" or (status.active and not view.has_mined):
-        demo = " This demo trains on whale flukes drawn by code, so there is nothing to download." * status.synthetic
-        notice("info", "Starting.", f"The sidebar shows each step, and pairs appear here once they are mined.{demo}")
+    if status.state == "starting":
+        notice("info", "Starting.", "The miner is loading its last checkpoint, and goes on from there.")
     elif status.state == "paused":
         notice("info", "Paused.", "The miner keeps its place and its memory until you resume or stop it.")
     elif status.state in ("stopped", "finished"):

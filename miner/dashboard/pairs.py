@@ -1,5 +1,6 @@
 """Lists of pairs, as frames of image ids `a` and `b` with their `cost`, and what is known of each pair."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from weakref import WeakKeyDictionary
@@ -12,6 +13,7 @@ from miner.dashboard.view import RunView
 from miner.mining.arrays import spread_evenly
 from miner.mining.costs import pair_costs
 from miner.runs.history import read_pairs, read_partners
+from miner.runs.records import PARTNERS
 from miner.runs.run import Run, RunError
 from miner.runs.snapshots import kept_snapshots
 from miner.spreadsheets import to_csv
@@ -57,13 +59,15 @@ def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.
     """(epochs, pairs) bool: whether each epoch so far trained on a[k] with b[k], either way round."""
     finished = _finished_partners(view.run, view.status.uid, kind)
     images = np.concatenate([a, b])
-    partners = np.empty((view.status.epochs_mined, len(images)), np.int32)
+    partners = np.full((view.status.epochs_mined, len(images)), -1, np.int32)
     for epoch in range(1, view.status.epochs_mined + 1):
-        if (chosen := finished.get(epoch)) is None:
-            chosen = read_partners(view.run, epoch)[kind]
-            if epoch <= view.status.epochs_done:  # a resume redoes an unfinished epoch
-                finished[epoch] = np.array(chosen)
-        partners[epoch - 1] = chosen[images]
+        with suppress(OSError, ValueError):  # a damaged epoch is named when it is shown, and spoils no other
+            chosen = finished.get(epoch)
+            if chosen is None:
+                chosen = _bare_partners(view.run, epoch, len(view.images))[kind]
+                if epoch <= view.status.epochs_done:  # a resume redoes an unfinished epoch
+                    finished[epoch] = chosen.copy()
+            partners[epoch - 1] = chosen[images]
     return (partners[:, : len(a)] == b) | (partners[:, len(a) :] == a)
 
 
@@ -133,6 +137,12 @@ def _without_mirrors(pairs: pd.DataFrame) -> pd.DataFrame:
 def _cost_as_chosen(run: Run, epoch: int, kind: str, a: int, b: int) -> float:
     partners = read_partners(run, epoch)
     return next((partners[f"{kind}_cost"][x] for x, y in ((a, b), (b, a)) if partners[kind][x] == y), np.nan)
+
+
+def _bare_partners(run: Run, epoch: int, images: int) -> np.ndarray:
+    """`read_partners` without parsing the file's header, which is most of the time when there are thousands."""
+    content = run.pairs_file(epoch).read_bytes()
+    return np.frombuffer(content, PARTNERS, images, len(content) - images * PARTNERS.itemsize)
 
 
 @lru_cache(maxsize=2)

@@ -1,6 +1,7 @@
 """A run's images as HTML. They travel inside the page, so no URL serves them."""
 
 import io
+import math
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import lru_cache
@@ -12,24 +13,26 @@ from PIL import Image
 from miner.dashboard.markup import Html, tag
 from miner.dashboard.view import RunView
 from miner.data.images import Box, UnreadableImage, open_image, thumbnail_bytes
+from miner.mining.arrays import spread_evenly
 from miner.runs.history import BOX_COLUMNS
 from miner.runs.thumbnails import read_thumbnails
 
 ORIGINAL_SIDE = 3000
-_MEASURED = 9
+_MEASURED = 15
 
 
 class Pictures:
     """The thumbnails of some of a run's images, with their names."""
 
     def __init__(self, view: RunView, images: Iterable[int]) -> None:
+        self._view = view
         wanted = sorted({int(image) for image in images})
         self.rows = dict(zip(wanted, view.images.take(wanted).itertuples(), strict=True))
         self._thumbnails = read_thumbnails(view.run, wanted)
         for image, row in self.rows.items():
             if image not in self._thumbnails and row.root:  # a user's own loop stores thumbnails only as needed
                 box = tuple(getattr(row, corner) for corner in BOX_COLUMNS)
-                if made := _from_file(Path(row.root, row.path), box if box[0] == box[0] else None):
+                if made := _from_file(Path(row.root, row.path), None if math.isnan(box[0]) else box):
                     self._thumbnails[image] = made
 
     def html(self, image: int) -> Html:
@@ -39,7 +42,9 @@ class Pictures:
         return tag("span.pm-picture.pm-words", tag("span", f"No image: {row.path}" if row.root else row.path))
 
     def aspect(self) -> float:
-        return typical_aspect(list(self._thumbnails.values()))
+        """Of frames that suit the whole run, so that paging does not change the layout."""
+        sample = read_thumbnails(self._view.run, spread_evenly(len(self._view.images), _MEASURED))
+        return typical_aspect(list((sample or self._thumbnails).values()))
 
 
 def picture(encoded: bytes, name: str) -> Html:
@@ -51,7 +56,7 @@ def data_url(encoded: bytes) -> str:
 
 
 def typical_aspect(thumbnails: list[bytes]) -> float:
-    """Width over height for frames that suit these thumbnails. Rounded, so that paging does not change it."""
+    """Width over height for frames that suit these thumbnails."""
     sizes = [Image.open(io.BytesIO(thumbnail)).size for thumbnail in thumbnails[:_MEASURED]]
     aspect = median(width / height for width, height in sizes) if sizes else 2
     return min((2 / 3, 1, 3 / 2, 2), key=lambda frame: max(frame / aspect, aspect / frame))

@@ -40,15 +40,17 @@ def update(**values: object) -> None:
         st.query_params.from_dict(wanted)
 
 
-def bound(name: str, value: object, write: Callable[[Any], object] = lambda new: new, **resets: None) -> dict[str, Any]:
+def bound(
+    name: str, value: object, resets: tuple[str, ...] = (), write: Callable[[Any], object] = lambda new: new
+) -> dict[str, Any]:
     """Arguments for a widget that shows `value`, and writes a change to the parameter `name`, removing `resets`."""
     key = f"url-{name}"
     if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: update(**{name: write(st.session_state[key])}, **resets)}
+    return {"key": key, "on_change": lambda: update(**{name: write(st.session_state[key])}, **dict.fromkeys(resets))}
 
 
-def switch(label: str, name: str, options: Mapping[str, str], **resets: None) -> str:
+def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str, ...] = ()) -> str:
     """A row of buttons for a `choice`. Their labels parse Markdown, so they must not be users' text."""
     chosen = choice(name, options)
     st.segmented_control(
@@ -57,28 +59,28 @@ def switch(label: str, name: str, options: Mapping[str, str], **resets: None) ->
         format_func=options.__getitem__,
         required=True,
         label_visibility="collapsed",
-        **bound(name, chosen, lambda new: new, **resets),
+        **bound(name, chosen, resets),
     )
     return chosen
 
 
-def search(label: str, name: str, **resets: None) -> str:
+def search(label: str, name: str, resets: tuple[str, ...] = ()) -> str:
     st.text_input(
         label,
         type="search",
         placeholder=label,
         label_visibility="collapsed",
-        **bound(name, text(name), lambda new: new, **resets),
+        **bound(name, text(name), resets),
     )
     return text(name)
 
 
-def share_range(label: str, name: str, **resets: None) -> tuple[float, float]:
+def share_range(label: str, name: str, resets: tuple[str, ...] = ()) -> tuple[float, float]:
     """A slider with two ends between 0 and 1, which the URL holds in thousandths."""
 
     def write(ends: tuple[float, float]) -> tuple[int, ...] | None:
         return None if tuple(ends) == (0, 1) else tuple(round(1000 * end) for end in ends)
 
     low, high = sorted(min(end / 1000, 1.0) for end in numbers(name, 2) or (0, 1000))
-    st.slider(label, 0.0, 1.0, step=0.005, format="%.3f", width=360, **bound(name, (low, high), write, **resets))
+    st.slider(label, 0.0, 1.0, step=0.005, format="%.3f", width=360, **bound(name, (low, high), resets, write))
     return low, high

@@ -71,7 +71,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
         assert sorted(started) == [False, True]
         assert read_status(demo).epochs_planned == run_list.DEMO_EPOCHS
         html = html_of(open_page(OVERVIEW))
-        assert "Starting." in html and "Synthetic data" in html
+        assert "Getting ready" in html and "Synthetic data" in html
         with pytest.raises(ValueError, match="not deleted"):
             run_list.delete_run(run_list.read_selection("demo").view)
     finally:

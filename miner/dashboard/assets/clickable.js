@@ -10,7 +10,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   }
   block.onclick = (event) => {
     const link = event.target.closest("[data-to]");
-    if (link) setTriggerValue("to", JSON.parse(link.dataset.to));
+    if (link) setTriggerValue("press", { to: JSON.parse(link.dataset.to), inDialog: !!link.closest("[role=dialog]") });
   };
 
   block.onKey ??= (event) => {

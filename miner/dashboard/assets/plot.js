@@ -26,7 +26,13 @@ function themed(figure, parent) {
 }
 
 function listen(chart) {
-  chart.on("plotly_click", ({ points }) => chart.report({ click: [points[0].x, points[0].y] }));
+  // From the pointer's own position: the event's points are those of the last hover, which may lag behind a tap.
+  chart.on("plotly_click", ({ event }) => {
+    const area = chart.querySelector(".nsewdrag").getBoundingClientRect();
+    const along = ({ range: [from, to] }, share) => from + share * (to - from);
+    const x = along(chart.layout.xaxis, (event.clientX - area.left) / area.width);
+    chart.report({ click: [x, along(chart.layout.yaxis, (area.bottom - event.clientY) / area.height)] });
+  });
   chart.on("plotly_relayout", (change) => {
     if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
     chart.report({ zoom: [...chart.layout.xaxis.range, ...chart.layout.yaxis.range] });
@@ -56,7 +62,7 @@ export default async function ({ data, parentElement, setTriggerValue }) {
     Object.assign(chart, { shown: figure, width: chart.clientWidth });
     const { data: traces, layout } = JSON.parse(figure);
     layout.font.family = getComputedStyle(chart).fontFamily;
-    const config = data.reports ? { ...CONFIG, displayModeBar: false, doubleClick: false } : CONFIG;
+    const config = data.reports ? { ...CONFIG, displayModeBar: false, doubleClick: false, doubleClickDelay: 250 } : CONFIG;
     await Plotly.react(chart, traces, { uirevision: data.run, ...layout, width: chart.width }, config);
     if (isNew && data.reports) listen(chart);
   };
