@@ -14,3 +14,8 @@ def to_csv(table: pd.DataFrame) -> str:
         suspect = column.str.contains(r"^[\s=+\-@]", na=False)
         guarded[name] = column.mask(suspect, column[suspect].astype(object).str.replace(_FORMULA, r"'\1", regex=True))
     return table.assign(**guarded).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+
+
+def unguarded(cells: pd.DataFrame) -> pd.DataFrame:
+    """Text cells as they were before `to_csv`."""
+    return cells.apply(lambda column: column.str.replace(r"^'([=+\-@])", r"\1", regex=True))

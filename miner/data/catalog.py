@@ -12,13 +12,12 @@ from miner.data.conflicts import note_doubtful_identities, settle_repeats
 from miner.data.demo.dataset import demo_label_file
 from miner.data.folders import read_folder
 from miner.data.images import Box
-from miner.data.labels import read_labels
+from miner.data.labels import label_sheet, read_labels
 from miner.data.locate import locate_images
-from miner.data.options import DEFAULT_OPTIONS, DataOptions
+from miner.data.options import DEFAULT_OPTIONS, DEMO, DataOptions
 from miner.data.words import count_of
 from miner.progress import Progress, silent
 
-DEMO = "demo"
 COLUMNS = ["path", "identity", "split", "view", "encounter", *CORNERS]
 
 
@@ -75,7 +74,7 @@ def load_catalog(
         root, table = path, read_folder(path, options, labelled, notes, skipped, progress)
     else:
         images = _existing(options.images) if options.images else None
-        root, table = images or path.parent, read_labels(path, options, labelled, notes)
+        root, table = images or path.parent, read_labels(label_sheet(path, options), options, labelled, notes)
         if check_files:
             root, found = locate_images(table, path, images, notes)
             skipped = dict.fromkeys(table.path[found == ""], "the file is missing")

@@ -15,12 +15,15 @@ from miner.data.words import SPLITS, identity_named, is_image_name, some_of, spl
 _SPLIT_HEADINGS = ("split", "subset", "set", "partition")
 
 
-def read_labels(file: Path, options: DataOptions, labelled: bool, notes: list[str]) -> pd.DataFrame:
-    """Columns path (as the file spells it), identity, split, view and encounter, and the corners of any boxes."""
+def label_sheet(file: Path, options: DataOptions) -> Sheet:
     if is_image_name(file.name):
         raise ValueError(f"{file} is a single image. Give its folder, or a label file.")
     chosen = filter(None, [options.image_column, options.identity_column])
-    sheet = read_sheet(file, [*IMAGE_HEADINGS, *IDENTITY_HEADINGS, *BOX_HEADINGS, *chosen])
+    return read_sheet(file, [*IMAGE_HEADINGS, *IDENTITY_HEADINGS, *BOX_HEADINGS, *chosen])
+
+
+def read_labels(sheet: Sheet, options: DataOptions, labelled: bool, notes: list[str]) -> pd.DataFrame:
+    """By row number: path (as the file spells it), identity, split, view, encounter, and the corners of any boxes."""
     table = image_names(sheet, options.image_column, notes).to_frame("path")
     if options.identity_prefix:
         table["identity"] = prefix_identities(table.path, notes)
@@ -29,7 +32,7 @@ def read_labels(file: Path, options: DataOptions, labelled: bool, notes: list[st
     table["split"] = _splits(sheet, table.index, notes)
     add_tags(table, sheet, options, notes)
     boxes = None if options.boxes else boxes_in(sheet, table.index)
-    return (table if boxes is None else table.join(boxes)).reset_index(drop=True)
+    return table if boxes is None else table.join(boxes)
 
 
 def _identities(sheet: Sheet, rows: pd.Index, options: DataOptions, labelled: bool) -> pd.Series | str:

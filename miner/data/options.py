@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+DEMO = "demo"
+
 
 @dataclass(frozen=True)
 class DataOptions:

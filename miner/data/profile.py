@@ -22,7 +22,7 @@ class ImageProfile:
 
 
 def profile_images(catalog: Catalog) -> ImageProfile:
-    """The median size of the crops, and whether all of those sampled are grey, or black and white."""
+    """The median size of the crops, whether all of those sampled are grey, and whether most are black and white."""
     rows = np.unique(np.linspace(0, len(catalog.table) - 1, min(_SAMPLE, len(catalog.table))).astype(int))
     crops = replace(catalog, table=catalog.table.iloc[rows]).crops()
     with ThreadPoolExecutor(4) as pool:
@@ -34,7 +34,7 @@ def profile_images(catalog: Catalog) -> ImageProfile:
         width=max(1, round(np.median([profile.width for profile in profiles]))),
         height=max(1, round(np.median([profile.height for profile in profiles]))),
         grey=all(profile.grey for profile in profiles),
-        bilevel=all(profile.bilevel for profile in profiles),
+        bilevel=2 * sum(profile.bilevel for profile in profiles) > len(profiles),  # a re-saved one has greys
     )
 
 

@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from miner.data.limits import MAX_ROWS, MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES
 from miner.data.words import WORKBOOK_ENDINGS, is_image_name, plain, some_of
+from miner.spreadsheets import unguarded
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 100  # rows
@@ -90,7 +91,7 @@ def _cells_under(header: list[str], rows: _Rows, path: Path) -> pd.DataFrame:
                     "Name every column, and put quotes around a value that contains the delimiter."
                 )
             cells[:] = (cells + [""] * width)[:width]
-    return pd.DataFrame([cells for _, cells in rows], index=[number for number, _ in rows], dtype=str)
+    return unguarded(pd.DataFrame([cells for _, cells in rows], index=[number for number, _ in rows], dtype=str))
 
 
 def _filled(rows: Iterable[tuple[int, list[str]]]) -> _Rows:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miner.data.images import thumbnail_bytes
 from miner.loops.monitor import Monitor
 from miner.loops.team import Team
 from miner.mining.pair_miner import EpochPairs, PairMiner
@@ -101,6 +100,8 @@ def _reopen(folder: str | Path, items: pd.DataFrame) -> Run:
 
 
 def _paint(run: Run, items: pd.DataFrame, pairs: EpochPairs) -> None:
+    from miner.data.images import thumbnail_bytes  # it raises Pillow's limit on pixels, so only when needed
+
     def thumbnail(image: int) -> bytes | None:
         with suppress(ValueError):
             return thumbnail_bytes(Path(items["root"][image], items["path"][image]))

@@ -6,9 +6,10 @@ import threading
 import time
 from pathlib import Path
 
+from miner.data.options import DEMO
 from miner.mining.hardness import DEFAULT_HARDNESS
 from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
-from miner.runs.settings import DEMO, Settings, write_settings
+from miner.runs.settings import Settings, write_settings
 from miner.runs.status import STATUS_ROW, Status, read_status
 
 

@@ -15,7 +15,7 @@ from miner.runs import records
 from miner.runs.records import EpochOutcome
 from miner.runs.session import Session
 from miner.runs.snapshots import kept_snapshots, thin_snapshots
-from miner.runs.status import read_status
+from miner.runs.status import Status, read_status
 from miner.runs.verdicts import apply_verdicts, read_verdicts
 
 
@@ -57,7 +57,10 @@ class Recorder:
         self._run = session.run
         self._refresh_every, self._disk_budget_mb = refresh_every, disk_budget_mb
 
-        self.epochs_done = read_status(self._run).epochs_done
+        status = read_status(self._run)
+        self.epochs_done = status.epochs_done
+        self._dials: dict[str, object] = {}
+        self._share_dials(status)
         records.roll_back(self._run, self.epochs_done)
         newest = self._run.query("SELECT refresh, first_epoch FROM refreshes ORDER BY refresh DESC LIMIT 1")
         self._refresh: int = newest[0]["refresh"] if newest else 0
@@ -182,10 +185,19 @@ class Recorder:
         self.session.obey()
         status = read_status(self._run)
         if self._open.pairs is None and not self._open.training:
-            self.pair_miner.mode, self.pair_miner.hardness = status.mode, status.hardness
+            self._share_dials(status)
             if status.labels_version != self._newest_labels_version:
                 self._relabel(status.labels_version)
         return status.refresh_requested
+
+    def _share_dials(self, status: Status) -> None:
+        """The dashboard and the loop may both set the mode and the hardness. What changed last holds."""
+        for name in ("mode", "hardness"):
+            if (asked := getattr(status, name)) != self._dials.get(name):
+                setattr(self.pair_miner, name, asked)
+            elif (own := getattr(self.pair_miner, name)) != asked:
+                self.session.describe(**{name: own})
+            self._dials[name] = getattr(self.pair_miner, name)
 
     def _relabel(self, version: int) -> None:
         self._newest_labels_version = version

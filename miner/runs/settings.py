@@ -9,10 +9,9 @@ from typing import Any, get_args
 
 import tomli_w
 
-from miner.data.options import DataOptions
+from miner.data.options import DEMO, DataOptions
 from miner.runs.run import replacing
 
-DEMO = "demo"
 BUILTIN_BACKBONE = "builtin"
 DEFAULT_REFRESH_EVERY = 2
 DEFAULT_DISK_BUDGET_MB = 900.0

@@ -1,6 +1,7 @@
 """The images of a run: its data and any validation data, as one table with one row for each image id."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -58,7 +59,7 @@ def read_catalogs(settings: Settings, progress: Progress) -> list[Catalog]:
     if settings.val:
         # A folder has no columns, and has its images in itself.
         options = replace(settings, images=None, image_column=None, identity_column=None)
-        is_file = settings.val.lower().endswith((".csv", ".tsv", ".xlsx"))
+        is_file = Path(settings.val).is_file()
         catalogs.append(load_catalog(settings.val, settings if is_file else options, progress=progress))
     return catalogs
 
