@@ -55,8 +55,8 @@ def solve(
     problem: Problem, solver: str, warm: WarmStart | None, checkpoint: Checkpoint, time_budget: float | None
 ) -> tuple[Assignment, WarmStart | None]:
     """The assignment, and what the next solve may start from. Raises OverBudget past `time_budget` seconds."""
-    if solver == "lapjv" or (solver == "auto" and len(problem) <= dense.SMALL):
-        return dense.solve(problem, with_deadline(checkpoint, time_budget)), None
+    if solver == "lapjv" or (solver == "auto" and dense.suits(problem)):
+        return dense.solve(problem, with_deadline(checkpoint, time_budget), insist_on_lapjv=solver == "lapjv"), None
     compile_for(problem, checkpoint, solving=True)
     from miner.mining.auction import solve as auction
 

@@ -14,8 +14,10 @@ from miner.mining.cancelling import Checkpoint, in_background
 from miner.mining.errors import Infeasible
 from miner.mining.precision import LARGEST_COST, CostsTooLarge, rounding, tolerance
 from miner.mining.problem import Assignment, Problem
+from miner.mining.sources import StoredCosts
 
-SMALL = 200  # Up to this many rows a solve takes about a millisecond, and needs no process of its own.
+_QUICK, _QUICK_IF_SATURATED = 80, 350  # Up to these sizes they beat the auction.
+_IN_PROCESS = 200  # Up to this size lapjv takes milliseconds, and needs no process of its own.
 _BYTES_PER_CELL = 26  # float64 here and twice in the child process, and two masks.
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -26,7 +28,7 @@ def has_lapjv() -> bool:
 
 
 def check_fits(size: int) -> None:
-    if size <= SMALL:
+    if size <= _QUICK_IF_SATURATED:
         return
     import psutil
 
@@ -40,23 +42,45 @@ def check_fits(size: int) -> None:
         )
 
 
-def solve(problem: Problem, checkpoint: Checkpoint) -> Assignment:
-    check_fits(len(problem))
-    matrix = problem.matrix(checkpoint)
-    if not matrix.min() > -np.inf:
-        raise ValueError("cost holds NaN or minus infinity")
-    if len(matrix) <= SMALL:
+def suits(problem: Problem) -> bool:
+    """Whether these solvers would finish before the auction had got going."""
+    if _QUICK < len(problem) <= _QUICK_IF_SATURATED and isinstance(problem.costs, StoredCosts) and not problem.overlay:
+        return _is_saturated(problem.costs.matrix)
+    return len(problem) <= _QUICK
+
+
+def solve(problem: Problem, checkpoint: Checkpoint, *, insist_on_lapjv: bool) -> Assignment:
+    size = len(problem)
+    check_fits(size)
+    matrix = np.empty((size, size))
+    for part, block in problem.blocks(checkpoint):
+        if not block.min() > -np.inf:
+            raise ValueError("cost holds NaN or minus infinity")
+        matrix[part] = block
+    # Only float32 costs put a floor under lapjv's steps, so only they are certain to let it finish.
+    if not insist_on_lapjv and (block.dtype != np.float32 or _is_saturated(matrix)):
+        return _solve_here(matrix, use_lapjv=False)
+    if size <= _IN_PROCESS:
         return _solve_here(matrix, use_lapjv=has_lapjv() and not _has_near_ties(matrix))
     return _solve_in_child(matrix, checkpoint)
 
 
+def _is_saturated(matrix: np.ndarray) -> bool:
+    """Whether most costs crowd at the top of their range. SciPy is then at its best, and lapjv at its worst."""
+    sample = matrix[:: 1 + len(matrix) // 8]
+    sample = sample[np.isfinite(sample)].astype(np.float64)
+    top = 0.9999 * sample.max(initial=-LARGEST_COST) + 0.0001 * sample.min(initial=LARGEST_COST)
+    return bool(2 * np.count_nonzero(sample >= top) > len(sample))
+
+
 def _has_near_ties(matrix: np.ndarray) -> bool:
-    """lapjv lowers a price by the difference between a row's best cells, again and again, however tiny that is."""
-    ordered = np.sort(matrix, axis=1)
-    largest = ordered.max(where=ordered < np.inf, initial=-np.inf)
+    """Rows that want the same columns outbid each other in lapjv by their differences, however tiny those are."""
+    finite = matrix[matrix < np.inf]
     with np.errstate(invalid="ignore", over="ignore"):
-        steps = ordered[:, 1:8] - ordered[:, :-1][:, :7]
-        return bool(((steps > 0) & (steps < 3e-7 * (largest - ordered[:, 0].min()))).any())
+        tiny = 3e-7 * (finite.max(initial=-np.inf) - finite.min(initial=np.inf))
+        among_best = (np.diff(np.sort(lines)[:, :8]) for lines in (matrix, matrix.T))
+        between_rows = np.abs(np.diff(np.diff(matrix), axis=0))
+        return any(((steps > 0) & (steps < tiny)).any() for steps in (*among_best, between_rows))
 
 
 def _solve_here(matrix: np.ndarray, *, use_lapjv: bool) -> Assignment:
@@ -64,8 +88,7 @@ def _solve_here(matrix: np.ndarray, *, use_lapjv: bool) -> Assignment:
     low, high = matrix.min(), matrix.max(where=allowed, initial=-np.inf)
     if max(-low, high) > LARGEST_COST:
         raise CostsTooLarge
-    if not allowed.all():
-        _check_feasible(allowed)
+    _check_feasible(allowed)
     rows = np.arange(len(matrix))
     if use_lapjv and low < high:
         from lapjv import lapjv
@@ -88,7 +111,8 @@ def _solve_here(matrix: np.ndarray, *, use_lapjv: bool) -> Assignment:
 
 def _check_feasible(allowed: np.ndarray) -> None:
     """lapjv corrupts memory on an infeasible matrix."""
-    if allowed.sum(axis=0).min() + allowed.sum(axis=1).min() >= len(allowed):  # Enough, by Hall's theorem.
+    fewest = [allowed.sum(axis=axis, dtype=np.int32).min() for axis in (0, 1)]
+    if sum(fewest) >= len(allowed):  # Enough, by Hall's theorem.
         return
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching

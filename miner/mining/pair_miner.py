@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,11 +18,10 @@ from miner.mining.random_pairs import different_partners, matching_partners
 from miner.mining.refresh import Refresh
 from miner.mining.roster import UNKNOWN, Roster, encode
 from miner.mining.sources import (
-    MAX_STORED_IMAGES,
     CostFunction,
-    Costs,
     EmbeddingCosts,
-    StoredCosts,
+    HeadCosts,
+    check_storable,
     checked_device,
     evaluate,
     scanning_device,
@@ -61,10 +59,6 @@ class PairMiner:
     time_budget: seconds after which a solve is ended, and that epoch gets random pairs.
     """
 
-    _hardness: float
-    _mode: str
-    _time_budget: float | None
-
     def __init__(
         self,
         labels: Any,
@@ -80,13 +74,11 @@ class PairMiner:
         device: Any = None,
         time_budget: float | None = None,
     ) -> None:
-        if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
+        if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**64:
             raise ValueError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
         if not callable(cost) and cost not in METRICS:
             raise ValueError(f"cost must be {', '.join(METRICS)} or a function, not {cost!r}")
-        self.hardness = hardness
-        self.mode = mode
-        self.time_budget = time_budget
+        self.hardness, self.mode, self.time_budget = hardness, mode, time_budget
         self._seed = int(seed)
         self._solver = checked_solver(solver)
         self._cost = cost
@@ -99,13 +91,10 @@ class PairMiner:
             none if views is None else encode(views, "views", length=size),
             none if groups is None else encode(groups, "groups", length=size),
         )
-        if callable(cost) and size > MAX_STORED_IMAGES:
-            raise ValueError(
-                f"cost: a function's costs are stored, which takes {4e-9 * size**2:.1f} GB for {size:,} images; "
-                f"the limit is {MAX_STORED_IMAGES:,} images, and 'cosine' and 'l2' have none"
-            )
+        if callable(cost):
+            check_storable(len(self._roster.participants))
         if solver == "lapjv":
-            dense.check_fits(len(self.participants))
+            dense.check_fits(len(self._roster.participants))
         self._epochs = self._refreshes = 0
         self._waited = np.zeros(size, np.int32)  # Epochs since each image last took part.
         self._refresh: Refresh | None = None
@@ -136,7 +125,7 @@ class PairMiner:
 
     @time_budget.setter
     def time_budget(self, seconds: float | None) -> None:
-        if seconds is not None and not (isinstance(seconds, Real) and float(seconds) > 0):
+        if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
             raise ValueError(f"time_budget must be a positive number of seconds or None, not {seconds!r}")
         self._time_budget = seconds
 
@@ -162,7 +151,7 @@ class PairMiner:
             array = self._gathered.complete(self._roster.identities, self.participants)
         else:
             raise ValueError("refresh needs embeddings: pass them, or call update first")
-        stored = evaluate(self._cost, array, self._where(), checkpoint or carry_on) if callable(self._cost) else None
+        stored = self._evaluate(array, checkpoint or carry_on)
         self._refreshes += 1
         self._refresh, self._gathered = self._new_refresh(array, stored), None
 
@@ -184,6 +173,7 @@ class PairMiner:
         `checkpoint` is called often, and cancels the solve by raising; the miner is then as it was.
         """
         started, checkpoint = time.perf_counter(), checkpoint or carry_on
+        self._cover_newcomers(checkpoint)
         rng = np.random.default_rng([self._seed, self._epochs, 0])
         playing = self._roster.line_up(self._waited, rng)
         kinship = self._roster.kinship.take(playing)
@@ -216,6 +206,7 @@ class PairMiner:
     def survey(self, checkpoint: Checkpoint | None = None) -> CostSurvey:
         """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
         latest = self._latest("survey")
+        self._cover_newcomers(checkpoint or carry_on)
         return survey(latest.costs, latest.embeddings, self._roster, checkpoint or carry_on)
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -230,8 +221,6 @@ class PairMiner:
             state["gathered"] = self._gathered.rows.copy()
         if self._refresh:
             state |= self._refresh.state()
-            if isinstance(self._refresh.costs, StoredCosts):  # The head has learned since, so it cannot be rerun.
-                state["matrix"] = self._refresh.costs.matrix
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -248,7 +237,7 @@ class PairMiner:
         self._gathered = Gathered(state["gathered"]) if "gathered" in state else None
         self._refresh = None
         if "embeddings" in state:
-            stored = StoredCosts(state["matrix"]) if "matrix" in state else None
+            stored = HeadCosts(state["members"], state["matrix"]) if "matrix" in state else None
             self._refresh = self._new_refresh(state["embeddings"], stored)
             self._refresh.restore(state)
 
@@ -259,8 +248,23 @@ class PairMiner:
     def _where(self) -> Any:
         return self._input_device if self._device is None else self._device
 
-    def _new_refresh(self, embeddings: np.ndarray, stored: StoredCosts | None) -> Refresh:
-        costs: Costs = stored or EmbeddingCosts(unit_rows(embeddings), str(self._cost), scanning_device(self._where()))
+    def _evaluate(self, embeddings: np.ndarray, checkpoint: Checkpoint) -> HeadCosts | None:
+        if callable(self._cost):
+            return evaluate(self._cost, embeddings, self.participants, self._where(), checkpoint)
+        return None
+
+    def _cover_newcomers(self, checkpoint: Checkpoint) -> None:
+        """New labels can bring in images that a cost function has not been run on."""
+        latest = self._refresh
+        if (
+            latest
+            and isinstance(latest.costs, HeadCosts)
+            and not np.isin(self.participants, latest.costs.members).all()
+        ):
+            latest.replace_costs(self._evaluate(latest.embeddings, checkpoint) or latest.costs)
+
+    def _new_refresh(self, embeddings: np.ndarray, stored: HeadCosts | None) -> Refresh:
+        costs = stored or EmbeddingCosts(unit_rows(embeddings), str(self._cost), scanning_device(self._where()))
         return Refresh(embeddings, costs, noise_keys(self._seed, self._refreshes, self._size))
 
     def _latest(self, caller: str) -> Refresh:

@@ -1,5 +1,6 @@
 """What the solvers take and give. A problem is costs with forbidden cells, used pairs and noise laid over them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -49,16 +50,13 @@ class Problem:
     def __len__(self) -> int:
         return len(self.costs)
 
-    def matrix(self, checkpoint: Checkpoint) -> np.ndarray:
-        """The whole problem as float64, for the solvers that need it stored."""
-        size = len(self)
-        matrix = np.empty((size, size))
-        for part in slices(size, CELLS_AT_ONCE // max(size, 1)):
+    def blocks(self, checkpoint: Checkpoint) -> Iterator[tuple[slice, np.ndarray]]:
+        """The whole problem, some rows at a time."""
+        for part in slices(len(self), CELLS_AT_ONCE // len(self)):
             checkpoint()
-            rows = np.arange(size)[part]
+            rows = np.arange(len(self))[part]
             block = self.costs.rows(rows)
-            matrix[part] = self.overlay.apply(block, rows) if self.overlay else block
-        return matrix
+            yield part, self.overlay.apply(block, rows) if self.overlay else block
 
 
 @dataclass(frozen=True)

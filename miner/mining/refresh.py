@@ -12,7 +12,7 @@ from miner.mining.errors import Infeasible
 from miner.mining.hardness import NOISE_LEVELS, SAMPLED_ROWS, noise_width
 from miner.mining.problem import Assignment, Overlay, Problem, WarmStart
 from miner.mining.roster import Kinship
-from miner.mining.sources import Costs
+from miner.mining.sources import Costs, EmbeddingCosts, HeadCosts
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,15 @@ class _Carried:
 
 
 class Refresh:
-    def __init__(self, embeddings: np.ndarray, costs: Costs, noise_keys: np.ndarray) -> None:
+    def __init__(self, embeddings: np.ndarray, costs: EmbeddingCosts | HeadCosts, noise_keys: np.ndarray) -> None:
         self.embeddings, self.costs, self._noise_keys = embeddings, costs, noise_keys
         self.embeddings.flags.writeable = False
         # Two columns an epoch: whom each image took and who took it, or itself if it sat out.
         self._used = np.empty((len(embeddings), 0), np.int32)
         self._carried: _Carried | None = None
+
+    def replace_costs(self, costs: HeadCosts) -> None:
+        self.costs, self._carried = costs, None
 
     def mine(
         self,
@@ -77,7 +80,10 @@ class Refresh:
             state |= {"setting": self._carried.setting, "dial": self._carried.dial}
             state |= {f"warm_{name}": array for name, array in self._carried.warm._asdict().items()}
             state["warm_costs"] = state["warm_costs"].astype(np.float32)  # Which is what they were computed in.
-        return {name: array.copy() for name, array in state.items()}
+        state = {name: array.copy() for name, array in state.items()}
+        if isinstance(self.costs, HeadCosts):  # The head has learned since, so it cannot simply be run again.
+            state |= {"members": self.costs.members.copy(), "matrix": self.costs.matrix}
+        return state
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self._used = state["used"]

@@ -25,11 +25,6 @@ class StoredCosts:
     def __len__(self) -> int:
         return len(self.matrix)
 
-    def take(self, positions: np.ndarray) -> "StoredCosts":
-        if np.array_equal(positions, np.arange(len(self))):
-            return self
-        return StoredCosts(self.matrix[np.ix_(positions, positions)])
-
     def rows(self, rows: np.ndarray) -> np.ndarray:
         return self.matrix[rows]
 
@@ -70,6 +65,31 @@ class EmbeddingCosts:
 Costs = StoredCosts | EmbeddingCosts
 
 
+@dataclass(frozen=True)
+class HeadCosts:
+    """A cost function's results. It is dear, so they cover only the images that were taking part."""
+
+    members: np.ndarray  # Sorted positions in the labels.
+    matrix: np.ndarray
+
+    def take(self, positions: np.ndarray) -> StoredCosts:
+        if np.array_equal(positions, self.members):
+            return StoredCosts(self.matrix)
+        places = np.searchsorted(self.members, positions)
+        return StoredCosts(self.matrix[np.ix_(places, places)])
+
+    def pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.matrix[np.searchsorted(self.members, a), np.searchsorted(self.members, b)]
+
+
+def check_storable(size: int) -> None:
+    if size > MAX_STORED_IMAGES:
+        raise ValueError(
+            f"cost: a function's costs are stored, which takes {4e-9 * size**2:.1f} GB for {size:,} images; "
+            f"the limit is {MAX_STORED_IMAGES:,} images, and 'cosine' and 'l2' have none"
+        )
+
+
 def scanning_device(device: Any) -> Any:
     """`device` if scans should run on it. NumPy is as fast as torch on a CPU, and Apple's MPS has no float64."""
     return None if device is None or str(device).partition(":")[0] in ("cpu", "mps") else device
@@ -86,12 +106,14 @@ def checked_device(device: Any) -> Any:
         raise ValueError(f"device {device!r} cannot be used: {error}") from error
 
 
-def evaluate(cost: CostFunction, embeddings: np.ndarray, device: Any, checkpoint: Checkpoint) -> StoredCosts:
-    """Calls a user's cost function on every block of pairs."""
+def evaluate(
+    cost: CostFunction, embeddings: np.ndarray, members: np.ndarray, device: Any, checkpoint: Checkpoint
+) -> HeadCosts:
+    """Calls a user's cost function on every block of pairs of `members`."""
     import torch
 
-    size = len(embeddings)
-    tensor = torch.tensor(embeddings, device=device)
+    check_storable(size := len(members))
+    tensor = torch.tensor(embeddings[members], device=device)
     height, width = _HEAD_BLOCK
     matrix = np.empty((size, size), np.float32)
     with torch.no_grad():
@@ -109,4 +131,4 @@ def evaluate(cost: CostFunction, embeddings: np.ndarray, device: Any, checkpoint
             if not (band > -np.inf).all():
                 raise ValueError("cost returned NaN or minus infinity")
             matrix[top : top + height] = band
-    return StoredCosts(matrix)
+    return HeadCosts(members, matrix)

@@ -12,7 +12,7 @@ from miner.mining.cancelling import Checkpoint
 from miner.mining.ordering import look_alike_order
 from miner.mining.problem import CELLS_AT_ONCE, Overlay, Problem
 from miner.mining.roster import Roster
-from miner.mining.sources import Costs
+from miner.mining.sources import Costs, EmbeddingCosts, HeadCosts
 
 PICTURE_SIZE = 512
 BINS = 200
@@ -36,26 +36,28 @@ class CostSurvey:
     nearest_costs: np.ndarray  # (n, 8) float32, padded with inf.
 
 
-def survey(costs: Costs, embeddings: np.ndarray, roster: Roster, checkpoint: Checkpoint) -> CostSurvey:
-    identity_order = roster.participants[np.argsort(roster.identities[roster.participants], kind="stable")]
-    order = look_alike_order(embeddings, roster.identities, identity_order, checkpoint)
-    size, overlay = len(order), Overlay.of(roster.kinship.take(order))
-    problem = Problem(costs.take(order), overlay)
-    places = np.empty(len(embeddings), np.int64)
-    places[order] = np.arange(size)
-    pictures = _Picture(np.arange(size)), _Picture(places[identity_order])
+def survey(
+    costs: EmbeddingCosts | HeadCosts, embeddings: np.ndarray, roster: Roster, checkpoint: Checkpoint
+) -> CostSurvey:
+    playing = roster.participants  # Until the result is put together, positions are within these.
+    identities, overlay = roster.identities[playing], Overlay.of(roster.kinship.take(playing))
+    problem = Problem(costs.take(playing), overlay)
+    identity_order = np.argsort(identities, kind="stable")
+    order = look_alike_order(embeddings[playing], identities, identity_order, checkpoint)
+    pictures = _Picture(order), _Picture(identity_order)
     nearest = np.full((len(embeddings), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
-    cells, nearest_costs[order] = _scan(problem, pictures, checkpoint)
-    nearest[order] = np.where(nearest_costs[order] < np.inf, order[cells], -1)
+    cells, cell_costs = _scan(problem, order, pictures, checkpoint)
+    nearest[playing[order]] = np.where(cell_costs < np.inf, playing[cells], -1)
+    nearest_costs[playing[order]] = cell_costs
     return CostSurvey(
-        order=order,
+        order=playing[order],
         picture=pictures[0].least,
-        identity_order=identity_order,
+        identity_order=playing[identity_order],
         picture_by_identity=pictures[1].least,
         edges=np.linspace(0, 1, BINS + 1),
-        different_counts=_count_different(problem.costs, overlay, checkpoint),
-        matching_counts=_count_matching(problem.costs, roster.identities[order]),
+        different_counts=_count_different(problem.costs, overlay, order, checkpoint),
+        matching_counts=_count_matching(problem.costs, identities, order),
         nearest=nearest,
         nearest_costs=nearest_costs,
     )
@@ -74,7 +76,9 @@ class _Picture:
     def add(self, rows: np.ndarray, costs: Any) -> None:
         starts = run_starts(self._blocks[rows])
         if is_tensor(costs):
-            columns = costs.new_empty(0).long().new_tensor(self._blocks).expand_as(costs)
+            import torch
+
+            columns = torch.tensor(self._blocks, device=costs.device).expand_as(costs)
             pooled = costs.new_full((len(rows), len(self.least)), np.inf).scatter_reduce_(1, columns, costs, "amin")
             pooled = np.minimum.reduceat(pooled.cpu().numpy(), starts)
         else:  # Down the rows first: that is vectorised, and leaves far fewer cells to put in order.
@@ -84,7 +88,9 @@ class _Picture:
             np.minimum.at(self.least, self._blocks[rows[starts]], pooled)
 
 
-def _scan(problem: Problem, pictures: tuple[_Picture, ...], checkpoint: Checkpoint) -> tuple[np.ndarray, np.ndarray]:
+def _scan(
+    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], checkpoint: Checkpoint
+) -> tuple[np.ndarray, np.ndarray]:
     """The one pass over the matrix. It paints the pictures, and returns each row's nearest cells and their costs."""
     compile_for(problem, checkpoint, solving=False)
     from miner.mining.auction.scan import Scanner
@@ -93,19 +99,20 @@ def _scan(problem: Problem, pictures: tuple[_Picture, ...], checkpoint: Checkpoi
         for picture in pictures:
             picture.add(rows, costs)
 
-    size = len(problem)
-    found = Scanner(problem, checkpoint, paint).scan(np.arange(size), np.zeros(size), NEAREST, 0.0, columns=False)
+    found = Scanner(problem, checkpoint, paint).scan(rows, np.zeros(len(rows)), NEAREST, 0.0, columns=False)
     costs = np.where(found.cells >= 0, found.costs, np.inf)
-    order = np.lexsort((found.cells, costs))
-    cells, costs = np.take_along_axis(found.cells, order, 1), np.take_along_axis(costs, order, 1)
+    cells, costs = _reordered(np.lexsort((found.cells, costs)), found.cells, costs)
     costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf  # A stepping stone may repeat a cell.
-    order = np.argsort(costs, axis=1, kind="stable")[:, :NEAREST]
-    return np.take_along_axis(cells, order, 1), np.take_along_axis(costs, order, 1)
+    return _reordered(np.argsort(costs, kind="stable")[:, :NEAREST], cells, costs)
 
 
-def _count_different(costs: Costs, overlay: Overlay, checkpoint: Checkpoint) -> np.ndarray:
+def _reordered(order: np.ndarray, cells: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.take_along_axis(cells, order, axis=1), np.take_along_axis(costs, order, axis=1)
+
+
+def _count_different(costs: Costs, overlay: Overlay, order: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
     size = len(costs)
-    rows = spread_evenly(size, max(_FEWEST_COUNTED_ROWS, _COUNTED_CELLS // size))
+    rows = order[spread_evenly(size, max(_FEWEST_COUNTED_ROWS, _COUNTED_CELLS // size))]
     counts = np.zeros(BINS)
     for part in slices(len(rows), CELLS_AT_ONCE // size):
         checkpoint()
@@ -113,16 +120,16 @@ def _count_different(costs: Costs, overlay: Overlay, checkpoint: Checkpoint) -> 
     return (counts * size / len(rows)).round().astype(np.int64)
 
 
-def _count_matching(costs: Costs, identities: np.ndarray) -> np.ndarray:
-    """`identities` must be contiguous. The cells are numbered row by row, and an even sample of them is looked up."""
-    starts = run_starts(identities)
+def _count_matching(costs: Costs, identities: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The cells are numbered row by row, in an `order` that keeps identities together, and sampled evenly."""
+    starts = run_starts(identities[order])
     sizes = np.diff(starts, append=len(identities))
     firsts, cells_in_row = np.repeat(starts, sizes), np.repeat(sizes - 1, sizes)
     ends = cells_in_row.cumsum()
     cells = spread_evenly(int(ends[-1]), _COUNTED_MATCHES)
     rows = np.searchsorted(ends, cells, side="right")
     columns = firsts[rows] + cells - (ends - cells_in_row)[rows]
-    counts = _histogram(costs.pairs(rows, columns + (columns >= rows)))
+    counts = _histogram(costs.pairs(order[rows], order[columns + (columns >= rows)]))
     return (counts * ends[-1] / len(cells)).round().astype(np.int64)
 
 

@@ -138,6 +138,13 @@ def test_infeasible(blocked):
         assign(cost)
 
 
+def test_infeasible_by_one_cell_of_a_triangle():
+    cost = FAMILIES["triangle"](np.random.default_rng(4), 700)
+    cost[350, 350] = np.inf
+    with pytest.raises(Infeasible):
+        assign(cost)
+
+
 @pytest.mark.parametrize("solver", ["auction", "lapjv"])
 @pytest.mark.parametrize("value", [np.nan, -np.inf])
 @pytest.mark.parametrize(("size", "column"), [(4, 3), (1100, 7), (1100, 1099)])
@@ -177,15 +184,22 @@ def test_kinds_of_input(convert):
 
 
 def test_auto_keeps_lapjv_for_small_matrices_without_near_ties(monkeypatch):
-    cost = np.random.default_rng(6).random((20, 20))
+    cost = np.random.default_rng(6).random((20, 20), np.float32)
     assert assign(cost).solver == ("lapjv" if dense.has_lapjv() else "scipy")
-    assert assign(cost.round(1) + 1e-12 * cost).solver == "scipy"
+    assert assign(cost.round(1) + 1e-6 * cost).solver == "scipy"
     monkeypatch.setattr(dense, "has_lapjv", lambda: False)
     assert assign(cost, "lapjv").solver == "scipy"
 
 
+def test_lapjv_is_spared_costs_that_would_never_let_it_finish():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        cost = (FAMILIES["line"](rng, 30) + 100 * rng.normal(size=(30, 1))).T
+        check_optimal(cost, assign(cost, "lapjv"), scipy_total(cost))
+
+
 def test_large_lapjv_runs_in_a_child_that_is_ended():
-    cost = distances(np.random.default_rng(7), dense.SMALL + 50)
+    cost = distances(np.random.default_rng(7), 250)
     children = set(psutil.Process().children())
     result = assign(cost, "lapjv")
     check_optimal(cost, result, scipy_total(cost))

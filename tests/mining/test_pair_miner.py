@@ -229,6 +229,19 @@ def test_cost_function_is_evaluated_once_a_refresh():
     assert sum(cells) == len(labels) ** 2
 
 
+def test_cost_function_covers_images_that_join_later():
+    labels, embeddings = clustered([3] * 10, width=4)
+    miner = refreshed(np.where(labels < 4, -1, labels), embeddings, cost=lopsided_head, unknown=-1)
+    assert miner.state_dict()["matrix"].shape == (18, 18)
+    cost, first = lopsided_head(*[torch.tensor(embeddings)] * 2).numpy(), miner.next_epoch()
+    miner.relabel(labels)
+    second = miner.next_epoch()
+    assert len(second.different) == 30
+    assert not unordered(first) & unordered(second)
+    for pairs in (first, second):
+        assert pairs.different_costs == pytest.approx(cost[tuple(pairs.different.T)], abs=1e-6)
+
+
 def test_user_precision_settings_do_not_reach_the_scan(scanner, request):
     matmul = torch.backends.mkldnn.matmul
     request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))

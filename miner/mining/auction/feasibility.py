@@ -5,7 +5,10 @@ from numpy import int64
 
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.kernel import kernel
+from miner.mining.auction.shortlist import Shortlists
 from miner.mining.cancelling import Checkpoint
+from miner.mining.errors import Infeasible
+from miner.mining.problem import Problem
 
 
 def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: Checkpoint) -> tuple[np.ndarray, np.ndarray] | None:
@@ -22,6 +25,48 @@ def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: Checkpoint) -> tup
         if (choices[free] < 0).all():
             return np.sort(queue[:reached]), parents >= 0
     return None
+
+
+def completed(problem: Problem, choices: np.ndarray, checkpoint: Checkpoint) -> Shortlists:
+    """The cells of a full assignment, grown from the matching `choices` over every allowed cell, at one bit each."""
+    allowed = [
+        int.from_bytes(row, "little")
+        for _, block in problem.blocks(checkpoint)
+        for row in np.packbits(block < np.inf, axis=1, bitorder="little")
+    ]
+    taken, owners = choices.tolist(), owners_of(choices).tolist()
+    for root in np.flatnonzero(choices < 0).tolist():
+        checkpoint()
+        parents: dict[int, int] = {}
+        column = _nearest_free_column(root, allowed, owners, parents)
+        while column >= 0:
+            owners[column] = row = parents[column]
+            taken[row], column = column, taken[row]
+    cells = Shortlists.blank(np.arange(len(problem)), 0)
+    cells.cells[:, 0] = taken
+    for part, block in problem.blocks(checkpoint):
+        cells.costs[part, :1] = np.take_along_axis(block, cells.cells[part, :1], axis=1)
+    return cells
+
+
+def _nearest_free_column(root: int, allowed: list[int], owners: list[int], parents: dict[int, int]) -> int:
+    """A breadth-first search, which records in `parents` the row that reached each column."""
+    rows, unseen = [root], (1 << len(owners)) - 1
+    for row in rows:
+        reached = allowed[row] & unseen
+        unseen ^= reached
+        while reached:
+            column = reached.bit_length() - 1
+            reached ^= 1 << column
+            parents[column] = row
+            if owners[column] < 0:
+                return column
+            rows.append(owners[column])
+    raise too_few_columns(len(rows), len(parents))
+
+
+def too_few_columns(rows: int, columns: int) -> Infeasible:
+    return Infeasible(f"no assignment exists: {rows} rows allow only {columns} columns between them")
 
 
 def owners_of(choices: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:

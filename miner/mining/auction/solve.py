@@ -10,21 +10,21 @@ import numpy as np
 
 from miner.mining.auction.bidding import bid
 from miner.mining.auction.bounds import Bounds
-from miner.mining.auction.feasibility import bottleneck
+from miner.mining.auction.feasibility import bottleneck, completed, too_few_columns
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.paths import augment
 from miner.mining.auction.scan import Scanner
 from miner.mining.cancelling import Checkpoint
-from miner.mining.errors import Infeasible
 from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
 
-_FEWEST_CELLS, _MOST_CELLS, _ROWS_PER_CELL = 16, 64, 40  # The length of a shortlist grows with the problem.
+_FEWEST_CELLS, _MOST_CELLS, _ROWS_PER_CELL = 24, 64, 40  # The length of a shortlist grows with the problem.
+_DRAWING_ROUNDS = 8
 _STARVED = 1 / 5  # A column in fewer shortlists than this share of the usual is scanned before any bidding.
-_FIRST_STEP, _STEP_DIVISOR = 0.1, 5
+_FIRST_STEP, _STEP_DIVISOR = 0.1, 8
 _BIDS_PER_PHASE = 15  # For each row.
 _STRAGGLERS = 0.001  # The share of rows that a phase leaves free: the last few take the most bids.
-_FEW_ROWS = 0.02  # Up to this share of rows are placed by shortest paths rather than by more phases.
+_FEW_ROWS, _FEW_SHARE = 60, 0.02  # So few rows are placed by shortest paths rather than by more phases.
 _DOUBT_OVER_SLACK = 300  # Rough prices raise false doubts, so scanning waits until doubt is this much the larger.
 _PARTIAL_SCANS, _PARTIAL_SHARE = 5, 0.4  # Beyond either, one full scan at the present prices serves better.
 
@@ -87,13 +87,19 @@ class _Auction:
     def make_feasible(self) -> None:
         """Adds cells until the graph holds a full assignment, or raises Infeasible."""
         matching = np.full(self.size, -1)
-        while stuck := bottleneck(self.graph, matching, self.checkpoint):
+        for _ in range(_DRAWING_ROUNDS):
+            stuck = bottleneck(self.graph, matching, self.checkpoint)
+            if stuck is None:
+                return
             rows, reached = stuck
             cells = len(self.graph.columns)
             # Blurred this much all costs tie, so each row draws other columns at random.
             self.scan(rows, np.where(reached, np.inf, 0.0), self.count, 1e300, columns=False)
             if len(self.graph.columns) == cells:
-                raise Infeasible(f"no assignment exists: {len(rows)} rows allow only {reached.sum()} columns")
+                raise too_few_columns(len(rows), reached.sum())
+        # So few cells will do, as in a triangular matrix, that chance would take too long to find them.
+        self.graph = self.graph.joined(completed(self.problem, matching, self.checkpoint), columns=False)
+        self.scanner.lines_read += 2 * self.size
 
     def typical_margin(self) -> float:
         """How far a shortlisted cell usually is behind the best of its row."""
@@ -104,31 +110,28 @@ class _Auction:
     def converge(self, scale: float) -> _Standing:
         """Works on the larger of slack and doubt until they are within the tolerance."""
         step: float | None = _FIRST_STEP * scale
-        new_cells, leeway = True, 1
+        new_cells, finest_rounds = True, 0
         while True:
             self.checkpoint()
             now = self.standing()
-            half = leeway * now.tolerance / 2
+            # Slack that outlasts a few rounds at the finest step is rounding, which more rounds might never remove.
+            half = now.tolerance / 2 * 2 ** max(finest_rounds - 4, 0)
             if len(now.costs) == self.size and now.slack + now.doubt <= 2 * half:
                 return now
             if not new_cells and now.doubt > half and (now.slack <= half or now.doubt > _DOUBT_OVER_SLACK * now.slack):
                 self.widen(now, half)
-                step, new_cells = None, True
+                step, new_cells, finest_rounds = None, True, 0
                 continue
             step = max(4 * now.slack if step is None else step, half)
+            finest_rounds += step == half
             discontent = now.slacks > (half if now.slack > half else np.inf)
-            if step == 0 or self.size - len(now.costs) + discontent.sum() <= _FEW_ROWS * self.size + 1:
+            if step == 0 or self.size - len(now.costs) + discontent.sum() <= max(_FEW_SHARE * self.size, _FEW_ROWS):
                 self.choices[discontent] = -1
                 augment(self.graph, self.prices, self.choices, self.checkpoint)
             else:
                 self.choices[now.slacks > step] = -1
                 step = self.phase(step, may_grow=new_cells)
-            # At the finest step only rounding can leave slack, and more rounds might never remove it.
-            leeway *= 2 if step == half and not new_cells and now.slack > half and self.stalled(now) else 1
             step, new_cells = step / _STEP_DIVISOR, False
-
-    def stalled(self, before: _Standing) -> bool:
-        return self.standing().slack >= before.slack
 
     def standing(self) -> _Standing:
         best, chosen = self.graph.measure(self.prices, self.choices)
@@ -139,7 +142,7 @@ class _Auction:
 
     def phase(self, step: float, *, may_grow: bool) -> float:
         """Bids until nearly every row has a column, and returns the step that it ended with."""
-        stragglers, bids = int(_STRAGGLERS * self.size), _BIDS_PER_PHASE * self.size
+        stragglers, bids = 3 + int(_STRAGGLERS * self.size), _BIDS_PER_PHASE * self.size
         while not bid(self.graph, self.prices, self.choices, step, stragglers, bids, self.checkpoint):
             if may_grow:  # Prices have far to go.
                 step *= 8
