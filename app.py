@@ -10,7 +10,7 @@ from miner.dashboard.gallery import gallery
 from miner.dashboard.pairs import list_pairs, with_facts
 from miner.dashboard.shell import run_page
 from miner.dashboard.troubles import explained
-from miner.dashboard.widgets import NothingToShow, chart, heading, paged_table, stats
+from miner.dashboard.widgets import Chart, NothingToShow, charts, heading, paged_table, stats
 
 MARKS = "Ticks mark refreshes, and dashed lines a change of mode or hardness."
 
@@ -29,15 +29,15 @@ with run_page("Overview", "What the miner is doing, and how the model is coming 
             heading(f"Hardest different pairs of epoch {view.epoch}")
             clickable("hardest", gallery(view, with_facts(view, pairs.head(4), "different"), one_row=True))
 
-    charts = [([name], "Loss" if name == "loss" else name, MARKS) for name in curves.others]
+    lines = [
+        Chart(f"scalar-{n}", title, curve_figure(curves, [name], title), MARKS)
+        for n, (name, title) in enumerate(curves.others.items())
+    ]
     if curves.scores:
         basis = f"Scored on {view.status.validation}. " if view.status.validation else ""
-        charts.insert(1, (curves.scores, "Validation", f"{basis}Higher is better."))
-    for place, (names, title, how_to_read) in enumerate(charts):
-        if place % 2 == 0:
-            columns = st.columns(min(2, len(charts)), gap="medium")
-        with columns[place % 2]:
-            chart(f"curve-{place}", title, curve_figure(curves, names, title), how_to_read)
+        figure = curve_figure(curves, curves.scores, "Score")
+        lines.insert(1, Chart("scores", "Validation", figure, f"{basis}Higher is better."))
+    charts(*lines)
 
     if events := overview.event_rows(view):
         with st.container(gap="xsmall"):

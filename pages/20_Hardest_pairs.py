@@ -14,7 +14,7 @@ from miner.dashboard.widgets import caption, empty_state, epoch_picker, pager
 PER_PAGE = 24
 HOW_TO_READ = {
     "different": "The epoch's different pairs, lowest cost first. Rank 1 is the left image's nearest impostor.",
-    "matching": "The epoch's matching pairs, highest cost first, with the impostors that are closer than the match.",
+    "matching": "The epoch's matching pairs, highest cost first. Rank 1 means that no impostor is closer.",
     "matrix": "Every image with its nearest impostors, whether chosen or not, lowest cost first.",
 }
 

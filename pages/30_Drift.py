@@ -6,7 +6,7 @@ from miner.dashboard import drift_figures as figures
 from miner.dashboard.advice import show_advice
 from miner.dashboard.drift import read_drift, read_staleness
 from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import caption, chart, empty_state, epoch_picker, stats
+from miner.dashboard.widgets import Chart, caption, charts, empty_state, epoch_picker, stats
 
 with run_page("Drift", "How the costs move as the model learns, and whether mining still finds hard pairs.") as view:
     epoch_picker(view)
@@ -17,30 +17,47 @@ with run_page("Drift", "How the costs move as the model learns, and whether mini
         show_advice(view)
     stats(*figures.drift_stats(drift, view.epoch))
 
-    left, right = st.columns(2, gap="medium")
-    with left:
-        how = "Blue should move left, away from grey. Each shape is scaled to its own peak."
-        chart("ridgeline", "Distributions", figures.ridgeline_figure(drift), how)
-    with right:
-        how = "Lines are medians, and each band holds the middle 80% of its pairs."
-        chart("bands", "Quantiles", figures.bands_figure(drift), how)
+    charts(
+        Chart(
+            "ridgeline",
+            "Distributions",
+            figures.ridgeline_figure(drift),
+            "Blue should move left, away from grey. Each shape is scaled to its own peak.",
+        ),
+        Chart(
+            "bands",
+            "Quantiles",
+            figures.bands_figure(drift),
+            "Lines are medians, and each band holds the middle 80% of its pairs.",
+        ),
+        Chart(
+            "difficulty",
+            "Hardness and overlap",
+            figures.difficulty_figure(drift),
+            "How often a chosen pair is harder than a random one. Overlap should fall.",
+        ),
+        Chart(
+            "saturation",
+            "Saturation",
+            figures.saturation_figure(drift),
+            "Pairs with a match probability under 1% teach little. Orange should stay low.",
+        ),
+    )
 
-    left, right = st.columns(2, gap="medium")
-    with left:
-        how = "How often a chosen pair is harder than a random one. Overlap should fall."
-        chart("difficulty", "Hardness and overlap", figures.difficulty_figure(drift), how)
-    with right:
-        how = "Pairs with a match probability under 1% teach little. Orange should stay low."
-        chart("saturation", "Saturation", figures.saturation_figure(drift), how)
-
-    left, right = st.columns(2, gap="medium")
     if staleness := read_staleness(view, min(view.epoch, view.status.epochs_done)):
-        with left:
-            how = "The nearer green comes to grey, the staler. Augmentation adds a steady gap."
-            chart("staleness", "Staleness", figures.staleness_figure(drift), how)
-        with right:
-            how = "Pairs above the line were easier when trained on. Strong blue is many pairs."
-            title = f"Staleness in epoch {staleness.epoch}"
-            chart("stale-pairs", title, figures.staleness_by_pair_figure(staleness), how)
+        charts(
+            Chart(
+                "staleness",
+                "Staleness",
+                figures.staleness_figure(drift),
+                "The nearer green comes to grey, the staler. Augmentation adds a steady gap.",
+            ),
+            Chart(
+                "stale-pairs",
+                f"Staleness in epoch {staleness.epoch}",
+                figures.staleness_by_pair_figure(staleness),
+                "Pairs above the line were easier when trained on. Strong blue is many pairs.",
+            ),
+        )
     else:
         caption("Staleness appears once an epoch has finished and recorded its costs as they were when trained on.")

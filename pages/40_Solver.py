@@ -7,7 +7,7 @@ from miner.dashboard.advice import show_advice
 from miner.dashboard.components import clickable
 from miner.dashboard.markup import join
 from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import chart, empty_state, pager, require_mining, stats, table
+from miner.dashboard.widgets import Chart, charts, empty_state, pager, require_mining, stats, table
 
 with run_page("Solver", "What each epoch's assignment took, and how close to the best it is proven to be.") as view:
     require_mining(view)
@@ -18,22 +18,36 @@ with run_page("Solver", "What each epoch's assignment took, and how close to the
         show_advice(view)
     stats(*timing.solver_stats(epochs))
 
-    left, right = st.columns(2, gap="medium")
-    with left:
-        how = "The time to choose an epoch's pairs. The first solve after a refresh starts from nothing."
-        chart("solve-time", "Solve time", timing.by_solver_figure(epochs, "solve_seconds", "Seconds"), how)
-    with right:
-        how = "Solving, in orange, should be a sliver. Embedding happens only at a refresh."
-        chart("shares", "Where the time goes", timing.share_figure(view.finished_epochs), how)
+    charts(
+        Chart(
+            "solve-time",
+            "Solve time",
+            timing.by_solver_figure(epochs, "solve_seconds", "Seconds"),
+            "The time to choose an epoch's pairs. The first solve after a refresh starts from nothing.",
+        ),
+        Chart(
+            "shares",
+            "Where the time goes",
+            timing.share_figure(view.finished_epochs),
+            "Solving, in orange, should be a sliver. Embedding happens only at a refresh.",
+        ),
+    )
 
     solved = epochs.assign(**{name: epochs[name].where(epochs["mode"] == "lap") for name in ("gap", "scans")})
-    left, right = st.columns(2, gap="medium")
-    with left:
-        how = "No assignment has a total cost lower by more than this. Zero is exact."
-        chart("gap", "Gap", timing.by_solver_figure(solved, "gap", "Total cost", exponentformat="e"), how)
-    with right:
-        how = "How many times over the solver read the cost matrix. Reading it is most of the work."
-        chart("scans", "Scans", timing.by_solver_figure(solved, "scans", "Whole matrices"), how)
+    charts(
+        Chart(
+            "gap",
+            "Gap",
+            timing.by_solver_figure(solved, "gap", "Total cost", exponentformat="e"),
+            "No assignment has a total cost lower by more than this. Zero is exact.",
+        ),
+        Chart(
+            "scans",
+            "Scans",
+            timing.by_solver_figure(solved, "scans", "Whole matrices"),
+            "How many times over the solver read the cost matrix. Reading it is most of the work.",
+        ),
+    )
 
     shown, links = pager("page", len(epochs), 10)
     clickable("epochs", join(table(timing.TABLE_HEADER, timing.table_rows(epochs[::-1].iloc[shown])), links))

@@ -24,9 +24,9 @@ class Curves:
         return [name for name in SCORES if name in self.scalars]
 
     @property
-    def others(self) -> list[str]:
-        """The loss, and any scalars of a user's own loop."""
-        return [name for name in self.scalars if name not in SCORES]
+    def others(self) -> dict[str, str]:
+        """The loss, and any scalars of a user's own loop, with their titles."""
+        return {name: "Loss" if name == "loss" else name for name in self.scalars if name not in SCORES}
 
 
 def read_curves(view: RunView) -> Curves:
@@ -72,7 +72,7 @@ def _marks(curves: Curves) -> list[figures.Trace]:
             "yaxis": "y2",
             "mode": "lines",
             "name": name,
-            "line": {"color": figures.colour(ink), "width": 1.5, "dash": dash},
+            "line": {"color": figures.colour(ink), "width": min(1.5, 100 / max(len(epochs), 1)), "dash": dash},
             "hoverinfo": "skip",
         }
 

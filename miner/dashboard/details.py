@@ -13,7 +13,7 @@ from miner.dashboard.pairs import confusions, cost_history, one_pair
 from miner.dashboard.pictures import Pictures, read_original
 from miner.dashboard.troubles import explained
 from miner.dashboard.view import RunView
-from miner.dashboard.widgets import caption, chart, empty_state, heading, pager
+from miner.dashboard.widgets import Chart, caption, charts, empty_state, heading, pager
 from miner.data.words import count_of
 
 OTHERS_SHOWN = 8
@@ -46,13 +46,8 @@ def _pair(view: RunView) -> None:
     facts = [f"{pair.kind.capitalize()} pair", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
     summary = tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts)))
     clickable("opened-pair", tag("div", summary, pair_sides(view, a, b)))
-    chart(
-        "pair-history",
-        "Cost over the refreshes",
-        _history_figure(view, pair.kind, a, b),
-        "A different pair should rise as the model learns, and a matching pair fall. "
-        "One that stays put may be labelled wrongly.",
-    )
+    how = "A different pair should rise and a matching pair fall. One that does not may be labelled wrongly."
+    charts(Chart("pair-history", "Cost over the refreshes", _history_figure(view, pair.kind, a, b), how))
 
 
 def pair_sides(view: RunView, a: int, b: int) -> Html:
@@ -86,7 +81,9 @@ def _history_figure(view: RunView, kind: str, a: int, b: int) -> Figure:
     chosen = figures.line(as_chosen, "Chosen", "chosen")
     chosen["mode"] = "markers"
     chosen["marker"] |= {"size": 9, "symbol": "diamond"}
-    return figures.by_epoch([figures.line(at_refreshes, "At a refresh", "all"), chosen], "Cost", height=190)
+    figure = figures.by_epoch([figures.line(at_refreshes, "At a refresh", "all"), chosen], "Cost", height=190)
+    figure["layout"]["uirevision"] = f"{a}-{b}"  # one pair's zoom is not the next one's
+    return figure
 
 
 def _identity(view: RunView) -> None:

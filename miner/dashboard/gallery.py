@@ -1,5 +1,6 @@
 """Pairs as cards. Pressing one opens the pair, and pressing a name opens the identity."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,6 @@ from miner.dashboard import wording
 from miner.dashboard.markup import Content, Html, link, tag
 from miner.dashboard.pictures import Pictures
 from miner.dashboard.view import RunView
-from miner.data.words import count_of
 
 
 def open_pair(a: int, b: int) -> dict[str, object]:
@@ -18,7 +18,8 @@ def open_pair(a: int, b: int) -> dict[str, object]:
 def identity_link(identity: str) -> Html:
     if not identity:
         return tag("span.pm-name", "unknown")
-    return link("pm-name", identity, to={"identity": identity, "image": None}, title=identity)
+    parts = ((part, tag("wbr")) for part in re.split("(?<=/)", identity))  # a nested name wraps at its folders
+    return link("pm-name", parts, to={"identity": identity, "image": None}, title=identity)
 
 
 def image_label(row: Any, *more: Content) -> Html:
@@ -29,9 +30,7 @@ def image_label(row: Any, *more: Content) -> Html:
 
 def rank_text(pair: Any) -> str:
     """Where a row of `pairs.with_facts` stands among its first image's impostors."""
-    if pair.closer < 0:
-        return ""
-    return f"rank {pair.closer + 1:,}" if pair.kind == "different" else f"{count_of(pair.closer, 'impostor')} closer"
+    return f"rank {pair.closer + 1:,}" if pair.closer >= 0 else ""
 
 
 def times_text(pair: Any) -> str:
@@ -55,6 +54,6 @@ def _card(pictures: Pictures, pair: Any) -> Html:
     return tag(
         "article.pm-card",
         link("pm-two", map(pictures.html, both), to=open_pair(*both), aria_label="Open this pair"),
-        tag("div.pm-two", (identity_link(pictures.rows[image].identity) for image in both)),
+        tag("div.pm-two", map(identity_link, dict.fromkeys(pictures.rows[image].identity for image in both))),
         tag("footer", tag("b", wording.cost(pair.cost), title="Cost"), tag("span", " · ".join(filter(None, facts)))),
     )

@@ -6,6 +6,7 @@ from miner.dashboard import wording
 from miner.dashboard.markup import Html, tag
 from miner.dashboard.run_list import Selection, read_selection
 from miner.dashboard.view import RunView
+from miner.data.words import count_of
 from miner.runs.status import Status
 
 ACTIVE_POLL_SECONDS = 1.5
@@ -40,15 +41,18 @@ def show_progress(view: RunView) -> None:
 
 
 def state_card(status: Status) -> Html:
-    planned = f" of {status.epochs_planned:,}" if status.epochs_planned else ""
+    planned = status.epochs_planned
+    epochs = (
+        f"{status.epochs_done:,} of {count_of(planned, 'epoch')}" if planned else count_of(status.epochs_done, "epoch")
+    )
     doing = status.task if status.active else wording.mining(status.mode, status.hardness)
     if status.active:
         share = status.task_done / status.task_total if status.task_total else 0
     else:
-        share = min(1, status.epochs_done / (status.epochs_planned or status.epochs_done or 1))
+        share = min(1, status.epochs_done / (planned or status.epochs_done or 1))
     return tag(
         f"div.pm-state.pm-{status.state}",
-        tag("div", tag("strong", status.state.capitalize()), tag("span", f"{status.epochs_done:,}{planned} epochs")),
+        tag("div", tag("strong", status.state.capitalize()), tag("span", epochs)),
         tag("div.pm-progress", tag("div", style=f"width: {share:.0%}")),
         tag("div", tag("span", doing), tag("span", f"{share:.0%}" if status.active and status.task_total else "")),
     )

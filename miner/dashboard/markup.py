@@ -25,7 +25,7 @@ def tag(name: str, *children: Content, **attributes: object) -> Html:
         for attribute, value in attributes.items()
         if value is not None and value is not False
     )
-    return Html(f"<{element}{written}>" + ("" if element == "img" else f"{join(*children)}</{element}>"))
+    return Html(f"<{element}{written}>" + ("" if element in ("img", "wbr") else f"{join(*children)}</{element}>"))
 
 
 def link(name: str, *children: Content, to: Mapping[str, object], **attributes: object) -> Html:

@@ -62,8 +62,9 @@ def zoom_links(window: Window, size: int, selected: np.ndarray) -> Html:
 def legend(view: RunView, marks: Marks) -> Html:
     refresh = view.refresh
     chosen = view.epochs.at[view.epoch, "pairs"] if view.epoch else 0
+    how = " at random" if chosen and view.epochs.at[view.epoch, "mode"] == "random" else ""
     entries = {
-        "chosen": f"Chosen in epoch {view.epoch}: {chosen:,}",
+        "chosen": f"Chosen{how} in epoch {view.epoch}: {chosen:,}",
         "used": f"Used since refresh {refresh}: {marks.used_cells:,}",
         "forbidden": "Forbidden: one identity",
     }

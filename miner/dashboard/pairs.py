@@ -19,7 +19,7 @@ from miner.runs.snapshots import kept_snapshots
 from miner.spreadsheets import to_csv
 
 LISTS = {"different": "Chosen different", "matching": "Chosen matching", "matrix": "Whole matrix"}
-SNAPSHOTS_TRACED = 60
+SNAPSHOTS_TRACED = 40
 
 _matrix_lists: WeakKeyDictionary[RefreshCosts, pd.DataFrame] = WeakKeyDictionary()
 

@@ -20,6 +20,8 @@ from miner.runs.thumbnails import read_thumbnails
 ORIGINAL_SIDE = 3000
 _MEASURED = 15
 
+_aspects: dict[str, float] = {}  # by run
+
 
 class Pictures:
     """The thumbnails of some of a run's images, with their names."""
@@ -43,8 +45,11 @@ class Pictures:
 
     def aspect(self) -> float:
         """Of frames that suit the whole run, so that paging does not change the layout."""
-        sample = read_thumbnails(self._view.run, spread_evenly(len(self._view.images), _MEASURED))
-        return typical_aspect(list((sample or self._thumbnails).values()))
+        uid = self._view.status.uid
+        if uid not in _aspects:
+            sample = read_thumbnails(self._view.run, spread_evenly(len(self._view.images), _MEASURED))
+            _aspects[uid] = typical_aspect(list((self._thumbnails if len(sample) < 3 else sample).values()))
+        return _aspects[uid]
 
 
 def picture(encoded: bytes, name: str) -> Html:

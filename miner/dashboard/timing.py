@@ -14,6 +14,7 @@ STAGES = {
     "validate_seconds": ("Validate", "used"),
     "record_seconds": ("Record", "all"),
 }
+MOST_BARS = 40
 SOLVER_INKS = ("chosen", "matching", "third", "used")
 TABLE_HEADER = ("Epoch", "Mining", "Solver", "Solve time", "Share of epoch", "Gap", "Scans")
 
@@ -71,21 +72,21 @@ def by_solver_figure(epochs: pd.DataFrame, column: str, y_title: str, **y_option
 
 
 def share_figure(finished: pd.DataFrame) -> Figure:
+    """A bar for each epoch, or in a long run for each few."""
     seconds = stage_seconds(finished)
-    shares = seconds.div(seconds.sum(axis=1), axis=0)
-    layers = []
-    for column, (name, ink) in STAGES.items():
-        layer = figures.line(shares[column], name, ink)
-        if len(shares) <= figures.MARKED_POINTS:
-            layer = {key: layer[key] for key in ("x", "y", "name")} | {
-                "type": "bar",
-                "marker": {"color": figures.colour(ink)},
-            }
-        else:  # bars by the hundred are slow to draw
-            layer |= {"stackgroup": "time", "fillcolor": figures.colour(ink), "mode": "none"}
-        layers.append(layer)
-    drawn = figures.by_epoch(
-        layers, "Share of the epoch", height=230, tickformat=".0%", hoverformat=".1%", range=[0, 1]
-    )
+    group = max(1, -(-len(seconds) // MOST_BARS))
+    seconds = seconds.groupby((seconds.index - 1) // group * group + (group + 1) / 2).sum()
+    shares = seconds.div(seconds.sum(axis=1), axis=0).astype(float)
+    bars = [
+        {
+            "type": "bar",
+            "x": shares.index.to_numpy(float),
+            "y": shares[column].to_numpy(),
+            "name": name,
+            "marker": {"color": figures.colour(ink)},
+        }
+        for column, (name, ink) in STAGES.items()
+    ]
+    drawn = figures.by_epoch(bars, "Share of the time", height=230, tickformat=".0%", hoverformat=".1%", range=[0, 1])
     drawn["layout"] |= {"barmode": "stack", "bargap": 0.15}
     return drawn

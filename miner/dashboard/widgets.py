@@ -17,6 +17,13 @@ class Stat(NamedTuple):
     detail: str = ""
 
 
+class Chart(NamedTuple):
+    key: str  # the zoom is kept under it
+    title: str
+    figure: Figure
+    how_to_read: str
+
+
 def heading(title: str) -> None:
     st.html(tag("h2.pm-heading", title))
 
@@ -45,11 +52,15 @@ def stats(*tiles: Stat) -> None:
     st.html(tag("dl.pm-stats", drawn))
 
 
-def chart(key: str, title: str, figure: Figure, how_to_read: str) -> None:
-    with st.container(gap="xxsmall"):
-        heading(title)
-        plot(key, figure)
-        caption(how_to_read)
+def charts(*shown: Chart) -> None:
+    """Two to a row."""
+    for place, chart in enumerate(shown):
+        if place % 2 == 0:
+            columns = st.columns(min(2, len(shown)), gap="medium")
+        with columns[place % 2], st.container(gap="xxsmall"):
+            heading(chart.title)
+            plot(chart.key, chart.figure)
+            caption(chart.how_to_read)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Content]]) -> Html:

@@ -6,7 +6,7 @@ MISSING = "–"  # noqa: RUF001
 
 
 def cost(value: float) -> str:
-    return f"{value:.3f}" if math.isfinite(value) else MISSING
+    return f"{value:.{4 if 0 < value < 0.001 else 3}f}" if math.isfinite(value) else MISSING
 
 
 def percent(share: float) -> str:

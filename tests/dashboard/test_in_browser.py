@@ -98,7 +98,7 @@ def test_the_controls_steer_a_real_miner(visit, live):
     press(tab, "LAP")
     wait_until(lambda: read_epochs(live)["mode"].iloc[-1] == "lap")
     press(tab, "Pause")
-    expect(tab.locator(".pm-state strong")).to_have_text("Paused")
+    expect(tab.locator(".stSidebar .pm-state strong")).to_have_text("Paused")
 
     modes = read_epochs(live)["mode"]
     assert modes[modes != modes.shift()].tolist()[-3:] == ["lap", "random", "lap"]
@@ -165,7 +165,7 @@ def test_the_gallery_pages_filters_and_downloads_with_names_as_text(visit, run):
     expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
 
     tab.get_by_text("Chosen matching").click()
-    expect(tab.locator(".pm-card").first).to_contain_text("closer")
+    expect(tab.locator(".pm-card .pm-name")).to_have_count(24)
     for name in reversed(ODD_NAMES[:3]):
         tab.get_by_placeholder("Identity").fill(name)
         tab.keyboard.press("Enter")
@@ -201,7 +201,7 @@ def test_a_new_run_is_inspected_started_and_deleted(visit, runs, labels):
     press(tab, "Start training")
     expect(tab).to_have_url(re.compile(r"/\?run=mine"))
     try:
-        expect(tab.locator(".pm-state strong")).to_have_text("Finished")
+        expect(tab.locator(".stSidebar .pm-state strong")).to_have_text("Finished")
     finally:
         stop_miner(Run.open(runs / "mine"))
     tab.get_by_role("link", name="Solver").click()

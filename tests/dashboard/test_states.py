@@ -126,6 +126,14 @@ def test_learned_costs_show_what_is_known(own_runs):
     assert "Costs are learned" in pages[MATRIX] and "rank 1" in pages[PAIRS]
 
 
+def test_an_epoch_that_still_trains_has_its_pairs(copied):
+    with copied.transaction() as database:
+        database.execute("DELETE FROM epochs WHERE epoch > 1")
+        database.execute("UPDATE epochs SET finished_at = NULL, train_seconds = NULL, scalars = NULL")
+    pages = every_page()
+    assert "pm-card" in pages[OVERVIEW] and "Staleness appears once" in pages[DRIFT]
+
+
 def test_a_run_of_no_epochs_shows_its_matrix(own_runs, labels):
     train(own_runs / "untrained", labels, epochs=0)
     pages = every_page(list="matrix", identity="id05")

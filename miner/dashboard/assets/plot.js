@@ -60,7 +60,11 @@ export default async function ({ data, parentElement, setTriggerValue }) {
     if (chart.shown === figure && chart.width === chart.clientWidth) return;
     const isNew = !chart.shown;
     Object.assign(chart, { shown: figure, width: chart.clientWidth });
-    const { data: traces, layout } = JSON.parse(figure);
+    const { data: sent, layout } = JSON.parse(figure);
+    // Given the very same objects, plotly leaves the traces alone: a heatmap is not painted again for a new selection.
+    const written = JSON.stringify(sent);
+    const traces = written === chart.written ? chart.data : sent;
+    chart.written = written;
     layout.font.family = getComputedStyle(chart).fontFamily;
     const config = data.reports ? { ...CONFIG, displayModeBar: false, doubleClick: false, doubleClickDelay: 250 } : CONFIG;
     await Plotly.react(chart, traces, { uirevision: data.run, ...layout, width: chart.width }, config);
