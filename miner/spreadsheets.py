@@ -13,7 +13,7 @@ def to_csv(table: pd.DataFrame) -> str:
     for name, column in texts.items():
         suspect = column.str.contains(r"^[\s=+\-@]", na=False)
         guarded[name] = column.mask(suspect, column[suspect].astype(object).str.replace(_FORMULA, r"'\1", regex=True))
-    return table.assign(**guarded).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+    return table.assign(**guarded).to_csv(index=False, lineterminator="\n", float_format="%.7g")
 
 
 def unguarded(cells: pd.DataFrame) -> pd.DataFrame:

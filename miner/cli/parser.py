@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from miner.cli import modelling, running
+from miner.cli import modelling, reviewing, running
 from miner.data.options import DataOptions
 from miner.runs.commands import COMMANDS
 from miner.runs.settings import Settings
@@ -79,6 +79,10 @@ def build_parser() -> argparse.ArgumentParser:
     fork.add_argument("--hardness", metavar="X", type=float, help="default: random pairs")
     fork.add_argument("--epochs", metavar="N", type=int, help="epochs in all (default: as many as RUN)")
     command(running.compare).add_argument("other", metavar="OTHER_RUN", type=Path)
+
+    command(reviewing.suspects)
+    labels = command(reviewing.labels, writes="FILE.csv")
+    labels.add_argument("--val", action="store_true", help="those of the --val data")
 
     for embedder in (evaluate, embed, identify):
         _add_settings(embedder, [settings["device"]])

@@ -18,15 +18,20 @@ def pair_table(run: Run, epoch: int | None = None) -> pd.DataFrame:
         known = f"epochs 1 to {status.epochs_mined}" if status.epochs_mined else "no epoch yet"
         raise RunError(f"{run.folder} has no epoch {epoch}: it has pairs for {known}.")
     images = read_labelled_images(run, run.query("SELECT labels_version FROM epochs WHERE epoch = ?", epoch)[0][0])
-    pairs = pd.concat([read_pairs(run, epoch, kind).assign(kind=kind) for kind in ("matching", "different")])
-    a, b = (images.take(pairs[side]).reset_index() for side in "ab")
-    columns = {
-        "epoch": epoch,
-        "kind": pairs["kind"].to_numpy(),
-        "image_a": a["path"],
-        "image_b": b["path"],
-        "identity_a": a["identity"],
-        "identity_b": b["identity"],
-        "cost": pairs["cost"].to_numpy(),
+    pairs = pd.concat(
+        [read_pairs(run, epoch, kind).assign(kind=kind) for kind in ("matching", "different")], ignore_index=True
+    )
+    table = pd.concat([pairs[["kind"]], named_pairs(images, pairs), pairs[["cost"]]], axis=1)
+    table.insert(0, "epoch", epoch)
+    return table
+
+
+def named_pairs(images: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The file names and identities of the image ids in the columns `a` and `b`."""
+    columns = {"image": "path", "identity": "identity"}
+    named = {
+        f"{name}_{side}": images[column].array[pairs[side].to_numpy()]
+        for name, column in columns.items()
+        for side in "ab"
     }
-    return pd.DataFrame(columns)
+    return pd.DataFrame(named, pairs.index)

@@ -1,7 +1,6 @@
 """A reviewer's verdicts, and the labels that follow from them."""
 
 import time
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -68,8 +67,7 @@ def apply_verdicts(images: pd.DataFrame, verdicts: list[Verdict]) -> pd.DataFram
     moves = {verdict.a: verdict.identity_b for verdict in verdicts if verdict.kind == "move"}
     identities = given.copy()
     identities.loc[list(moves)] = list(moves.values())
-    merges = ((verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same")
-    merged = _merged_names(merges, given.value_counts())
+    merged = merged_names(images, verdicts)
     identities = identities.mask(identities.isin(list(merged)), identities.map(merged).astype(given.dtype))
 
     # Held-out identities stay apart from training: an image that joins one leaves training with it,
@@ -91,10 +89,11 @@ def contradicted(labelled: pd.DataFrame, verdicts: list[Verdict]) -> list[Verdic
     return [verdict for verdict in joined if verdict.kind == "different" and verdict.identity_a != verdict.identity_b]
 
 
-def _merged_names(merges: Iterable[tuple[str, str]], sizes: pd.Series) -> dict[str, str]:
+def merged_names(images: pd.DataFrame, verdicts: list[Verdict]) -> dict[str, str]:
     """Each merged name's new one: that of the largest identity in its group."""
     groups: dict[str, set[str]] = {}
-    for first, second in merges:
+    sizes = images["identity"].value_counts()
+    for first, second in ((verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same"):
         group = groups.get(first, {first}) | groups.get(second, {second})
         groups |= dict.fromkeys(group, group)
     return {name: min(group, key=lambda member: (-sizes.get(member, 0), member)) for name, group in groups.items()}

@@ -1,0 +1,30 @@
+"""What the model made of each image over the whole run.
+
+A network that has memorised a wrong label hides it in its last epoch, but not in its earlier ones.
+"""
+
+import numpy as np
+
+from miner.mining.arrays import spread_evenly
+from miner.mining.costs import unit_rows
+from miner.runs.run import Run, RunError
+from miner.runs.snapshots import kept_snapshots, read_snapshot
+
+SNAPSHOTS = 8
+DIMENSIONS = 128
+
+
+def gather_evidence(run: Run) -> np.ndarray:
+    """(n, d) unit rows whose cosines are about the mean of the cosines in snapshots from all through the run."""
+    kept = kept_snapshots(run)
+    kept = kept[1:] if len(kept) > 2 else kept  # the first comes before any training
+    snapshots = [read_snapshot(run, kept[i]) for i in spread_evenly(len(kept), SNAPSHOTS)] if kept else []
+    parts = [snapshot.embeddings for snapshot in snapshots if snapshot]
+    if not parts:
+        raise RunError(f"{run.folder} has no embeddings yet: they come with its first refresh.")
+    sample = np.hstack([part[spread_evenly(len(part), 4000)] for part in parts]).astype(np.float32)
+    centre = sample.mean(axis=0)
+    axes = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, -DIMENSIONS:]
+    axes_by_part = np.split(axes, np.cumsum([part.shape[1] for part in parts])[:-1])
+    projected = sum(part.astype(np.float32) @ its_axes for part, its_axes in zip(parts, axes_by_part, strict=True))
+    return unit_rows(projected - centre @ axes)
