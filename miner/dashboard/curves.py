@@ -47,14 +47,17 @@ def curve_figure(curves: Curves, names: list[str], y_title: str) -> Figure:
     ]
     drawn = figures.by_epoch([*lines, *_marks(curves)], y_title)
     drawn["layout"]["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
+    middle = (curves.scalars.index.max() + 1) / 2
     drawn["layout"]["annotations"] = [
         {
-            "x": epoch - 0.5,
-            "y": 0.9 - 0.1 * place,
-            "yref": "paper",
             "text": text,
-            "xanchor": "right",
+            "x": epoch - 0.5,
+            "xanchor": "right" if epoch > middle else "left",
+            "y": 0.45 - 0.1 * place,
+            "yref": "paper",
             "showarrow": False,
+            "bgcolor": figures.colour("chosen-pale"),
+            "font": {"color": figures.colour("text")},
         }
         for place, (epoch, text) in enumerate(curves.changes.tail(LABELLED_CHANGES).items())
     ]

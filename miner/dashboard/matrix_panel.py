@@ -78,7 +78,7 @@ def how_to_read(costs: RefreshCosts, pooled: Pooled, marks: Marks) -> str:
         if pooled.exact
         else f"Each square is the hardest of about {block} by {block} pairs.",
         f"One mark in {marks.one_in} is drawn." if marks.one_in > 1 else "",
-        "Drag a box to zoom, and click to see the images.",
+        "Drag to zoom, click for the images.",
         "" if costs.exact else "Costs are learned, so close up only nearest impostors and chosen pairs are known.",
     ]
     return " ".join(filter(None, sentences))
