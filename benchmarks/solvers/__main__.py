@@ -1,7 +1,8 @@
-"""Prints each table of docs/solver.md as Markdown rows. Needs the `benchmarks` extra, and Linux."""
+"""Prints a table of docs/solver.md or docs/method.md as Markdown rows. Needs the `benchmarks` extra, and Linux."""
 
 import argparse
 import resource
+import time
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def stored(arguments: argparse.Namespace) -> None:
     row("Costs", *PEERS, "`assign`", "Speed-up", "Scans", "Gap per row")
     for name in arguments.cases or families.FAMILIES:
         cost = families.FAMILIES[name](arguments.data, arguments.size)
-        seconds, result = timed(partial(assign, cost), repeats=5)
+        seconds, result = timed(partial(assign, cost), repeats=9)
         fastest, cells = arguments.limit, {}
         # The likely winner goes first, so that the others can be ended once they are slower.
         for peer in sorted(PEERS, key=lambda peer: peer != ("SciPy" if "saturated" in name else "lapjv")):
@@ -68,8 +69,8 @@ def epochs(arguments: argparse.Namespace) -> None:
     for case in arguments.cases or [f"{stage}:{h}" for stage in ("early", "late") for h in (1, DEFAULT_HARDNESS)]:
         stage, hardness = case.split(":")
         labelled = families.real(arguments.data, stage, arguments.size)
-        ours, scans = timed(partial(mine, *labelled, float(hardness), EPOCHS), repeats=3)
-        theirs, _ = timed(partial(mine_with_lapjv, labelled, float(hardness)))
+        ours, scans = timed(partial(mine, *labelled, float(hardness), EPOCHS), repeats=5)
+        theirs, _ = timed(partial(mine_with_lapjv, labelled, float(hardness)), clock=time.thread_time)
         row(stage, hardness, f"{theirs:.1f} s", f"{ours:.2f} s", f"{theirs / ours:.0f}x", f"{scans:.2f}")
 
 
@@ -114,13 +115,28 @@ def small(arguments: argparse.Namespace) -> None:
         row(name, *cells)
 
 
+def ranks(arguments: argparse.Namespace) -> None:
+    """The median rank of the mined partners among each image's impostors."""
+    dial = (0, 0.2, 0.4, 0.6, 0.8, 1)
+    row("Hardness", *dial)
+    for stage in arguments.cases or ["early", "late"]:
+        embeddings, labels = families.real(arguments.data, stage, arguments.size)
+        cost, cells = families.matrix((embeddings, labels), "cosine"), []
+        for hardness in dial:
+            miner = PairMiner(labels, hardness)
+            miner.refresh(embeddings)
+            a, b = miner.next_epoch().different.T
+            cells.append(f"{np.median(1 + (cost[a] < cost[a, b, None]).sum(axis=1)):,.0f}")
+        row(stage, *cells)
+
+
 def main() -> None:
-    tables = {table.__name__: table for table in (stored, epochs, large, small)}
+    tables = {table.__name__: table for table in (stored, epochs, large, small, ranks)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.solvers", description=__doc__)
     parser.add_argument("data", type=Path, help="folder with embeddings-early.npz and embeddings-late.npz")
     parser.add_argument("table", choices=tables)
     parser.add_argument("cases", nargs="*", help="only these rows: families, STAGE:HARDNESS, or hardnesses")
-    parser.add_argument("--size", type=int, default=13_620, help="n, for stored and epochs")
+    parser.add_argument("--size", type=int, default=13_620, help="n, for stored, epochs and ranks")
     parser.add_argument("--limit", type=float, default=60, help="seconds after which a peer is ended")
     arguments = parser.parse_args()
     tables[arguments.table](arguments)

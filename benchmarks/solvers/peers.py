@@ -1,4 +1,7 @@
-"""lapjv, lap and SciPy, each timed in a child process that can be ended."""
+"""lapjv, lap and SciPy, each timed in a child process that can be ended.
+
+They use one core, and are timed by its CPU clock, so that other programs on the machine cannot make them look slow.
+"""
 
 import multiprocessing
 import time
@@ -7,6 +10,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
+import psutil
 from lap import lapjv as lap_lapjv
 from lapjv import lapjv
 from scipy.optimize import linear_sum_assignment
@@ -19,24 +23,26 @@ PEERS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], type]] = {
 }
 
 
-def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """The median seconds that `work` takes, and its last result."""
+def timed(
+    work: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Any]:
+    """The fewest seconds that `work` takes, and its last result."""
     seconds = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = clock()
         result = work()
-        seconds.append(time.perf_counter() - started)
-    return float(np.median(seconds)), result
+        seconds.append(clock() - started)
+    return min(seconds), result
 
 
 def time_peer(name: str, cost: np.ndarray, limit: float, repeats: int = 1) -> tuple[float, float] | None:
-    """The peer's seconds and total, or None if it was ended for taking over `limit` seconds a solve."""
+    """The peer's CPU seconds and total, or None if it was ended for taking over `limit` seconds a solve."""
     solve, dtype = PEERS[name]
     native = cost.astype(dtype, copy=False)
 
     def run(reply: Connection) -> None:
         reply.send("started")
-        reply.send(timed(lambda: solve(native), repeats))
+        reply.send(timed(lambda: solve(native), repeats, time.thread_time))
 
     context = multiprocessing.get_context("fork")  # The child shares the matrix.
     receiver, sender = context.Pipe(duplex=False)
@@ -45,8 +51,9 @@ def time_peer(name: str, cost: np.ndarray, limit: float, repeats: int = 1) -> tu
     sender.close()
     try:
         receiver.recv()
-        if not receiver.poll(limit * repeats):
-            return None
+        while not receiver.poll(0.05):
+            if sum(psutil.Process(child.pid).cpu_times()[:2]) > limit * repeats:
+                return None
         seconds, columns = receiver.recv()
         return seconds, float(cost[np.arange(len(cost)), columns].sum(dtype=np.float64))
     finally:

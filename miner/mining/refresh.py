@@ -14,6 +14,8 @@ from miner.mining.problem import Assignment, Overlay, Problem, WarmStart
 from miner.mining.roster import Kinship
 from miner.mining.sources import Costs, EmbeddingCosts, HeadCosts
 
+_SAMPLED_CELLS = 2**24
+
 
 @dataclass(frozen=True)
 class _Carried:
@@ -95,5 +97,5 @@ class Refresh:
 def _noise_step(costs: Costs, kinship: Kinship, hardness: float) -> np.float32:
     if hardness == 1:
         return np.float32(0)
-    rows = spread_evenly(len(costs), SAMPLED_ROWS)
+    rows = spread_evenly(len(costs), min(SAMPLED_ROWS, 1 + _SAMPLED_CELLS // len(costs)))
     return np.float32(noise_width(Overlay.of(kinship).apply(costs.rows(rows), rows), hardness) / NOISE_LEVELS)

@@ -23,16 +23,14 @@ def bid(
     free = len(queue)
     while free > spare and bids > 0:
         checkpoint()
-        free = _bid(*graph, prices, choices, owners, queue, free, step, spare, min(bids, _BIDS_AT_ONCE))
+        free = _bid(graph, prices, choices, owners, queue, free, step, spare, min(bids, _BIDS_AT_ONCE))
         bids -= _BIDS_AT_ONCE
     return free <= spare
 
 
 @kernel
 def _bid(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    costs: np.ndarray,
+    graph: Graph,
     prices: np.ndarray,
     choices: np.ndarray,
     owners: np.ndarray,
@@ -42,6 +40,7 @@ def _bid(
     spare: int,
     bids: int,
 ) -> int:
+    starts, columns, costs = graph
     while free > spare and bids > 0:
         bidders, free = free, 0
         bids -= bidders

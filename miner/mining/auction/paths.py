@@ -19,7 +19,7 @@ def augment(graph: Graph, prices: np.ndarray, choices: np.ndarray, checkpoint: C
     free = len(queue)
     while free:
         checkpoint()
-        free = _augment(*graph, prices, choices, owners, queue, free, *scratch)
+        free = _augment(graph, prices, choices, owners, queue, free, *scratch)
 
 
 @helper
@@ -41,9 +41,7 @@ def _sift(heap: np.ndarray, places: np.ndarray, distances: np.ndarray, size: int
 
 @kernel
 def _augment(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    costs: np.ndarray,
+    graph: Graph,
     prices: np.ndarray,
     choices: np.ndarray,
     owners: np.ndarray,
@@ -55,6 +53,7 @@ def _augment(
     places: np.ndarray,
     visited: np.ndarray,
 ) -> int:
+    starts, columns, costs = graph
     work = int64(0)
     while free > 0 and work < _ROWS_AT_ONCE:
         free -= 1
