@@ -80,7 +80,7 @@ class Recorder:
         self.close()
         if self._take_controls():
             self._open.reason = "requested"
-        elif self.pair_miner.embeddings is None:
+        elif self.pair_miner.embeddings is None or not self._refresh:
             self._open.reason = "start"
         elif self.epoch - self._refreshed_for >= self._refresh_every:
             self._open.reason = "stale"

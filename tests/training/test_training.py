@@ -191,4 +191,4 @@ def test_a_timm_backbone_loads_from_a_folder_that_the_run_then_does_without(tiny
     shutil.rmtree(folder)
 
     torch.testing.assert_close(Model.load(run, "cpu").network.backbone.conv1[0].weight, given["conv1.0.weight"])
-    assert read_status(train_here(run, epochs=1)).epochs_done == 1
+    assert read_epochs(train_here(run, epochs=1))["refresh"].tolist() == [1]
