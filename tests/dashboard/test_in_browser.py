@@ -98,7 +98,7 @@ def test_the_controls_steer_a_real_miner(visit, live):
     press(tab, "LAP")
     wait_until(lambda: read_epochs(live)["mode"].iloc[-1] == "lap")
     press(tab, "Pause")
-    expect(tab.locator(".stSidebar .pm-state strong")).to_have_text("Paused")
+    expect(tab.locator(".stSidebar .pm-state strong").first).to_have_text("Paused")
 
     modes = read_epochs(live)["mode"]
     assert modes[modes != modes.shift()].tolist()[-3:] == ["lap", "random", "lap"]
@@ -109,11 +109,11 @@ def test_the_controls_steer_a_real_miner(visit, live):
 def test_two_tabs_agree_and_neither_sends_a_setting_again(visit, live):
     first, second = visit("Solver?run=live"), visit("How_it_works?run=live")
     first.get_by_role("slider", name="Hardness").press("ArrowRight")
-    expect(second.locator(".st-key-controls .stSlider")).to_contain_text("0.55")
+    expect(second.locator(".st-key-controls .stSlider").first).to_contain_text("0.55")
     send(live, "hardness", 0.5)
     for tab in (first, second):
         press(tab, "LAP")  # sends the tab's widgets, whether or not it has caught up
-        expect(tab.locator(".st-key-controls .stSlider")).to_contain_text("0.50")
+        expect(tab.locator(".st-key-controls .stSlider").first).to_contain_text("0.50")
     assert [row[0] for row in live.query("SELECT value FROM commands WHERE name = 'hardness'")] == [0.55, 0.5]
 
 
@@ -128,7 +128,7 @@ def test_an_update_keeps_the_zoom_the_filter_and_the_scroll(visit, live):
     wait_until(lambda: read_status(live).epochs_mined > epoch + 1)
     send(live, "pause")
     for tab in (drift, pairs):
-        expect(tab.locator(".pm-epoch")).not_to_contain_text(f"Epoch {epoch} ")
+        expect(tab.locator(".pm-epoch").first).not_to_contain_text(f"Epoch {epoch} ")
         tab.wait_for_function(DRAWN)
 
     assert before[1] > 0
@@ -140,7 +140,7 @@ def test_an_update_keeps_the_zoom_the_filter_and_the_scroll(visit, live):
 
 def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     tab = visit(f"Cost_matrix?run={run.name}&epoch=4&order=identity")
-    expect(tab.locator(".pm-legend")).to_contain_text("Used since refresh 2: 0")
+    expect(tab.locator(".pm-legend").first).to_contain_text("Used since refresh 2: 0")
     drag(tab, "matrix", (0.002, 0.002), (0.2, 0.2))
     expect(tab).to_have_url(re.compile("window=0-0-16"))
     expect(tab.locator(".heatmap-label")).to_have_count(16 * 12)
@@ -151,7 +151,7 @@ def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     tab.mouse.move(*plot_area(tab, "matrix")(14.5 / 16, 2.5 / 16))
     expect(tab.locator(".hovertext")).to_contain_text(f"A: {ODD_NAMES[0]}B: {ODD_NAMES[3]}")
     tab.keyboard.press("ArrowRight")
-    expect(tab.locator(".pm-legend")).to_contain_text(re.compile("Chosen in epoch 5.*refresh 2: [1-9]"))
+    expect(tab.locator(".pm-legend").first).to_contain_text(re.compile("Chosen in epoch 5.*refresh 2: [1-9]"))
     assert "cell=1-13" in urlsplit(tab.url).query and x_range(tab, "matrix") == [0, 16]
     press(tab, "Whole matrix")
     expect(tab.locator(".heatmap-label")).to_have_count(0)
@@ -201,7 +201,7 @@ def test_a_new_run_is_inspected_started_and_deleted(visit, runs, labels):
     press(tab, "Start training")
     expect(tab).to_have_url(re.compile(r"/\?run=mine"))
     try:
-        expect(tab.locator(".stSidebar .pm-state strong")).to_have_text("Finished")
+        expect(tab.locator(".stSidebar .pm-state strong").first).to_have_text("Finished")
     finally:
         stop_miner(Run.open(runs / "mine"))
     tab.get_by_role("link", name="Solver").click()
