@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,11 @@ _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 @cache
 def has_lapjv() -> bool:
-    return find_spec("lapjv") is not None
+    try:
+        import_module("lapjv")
+    except ImportError:  # Also a build that does not load here.
+        return False
+    return True
 
 
 def check_fits(size: int) -> None:
