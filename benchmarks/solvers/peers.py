@@ -38,7 +38,7 @@ def timed(
 def time_peer(name: str, cost: np.ndarray, limit: float, repeats: int = 1) -> tuple[float, float] | None:
     """The peer's CPU seconds and total, or None if it was ended for taking over `limit` seconds a solve."""
     solve, dtype = PEERS[name]
-    native = cost.astype(dtype, copy=False)
+    native: np.ndarray = cost.astype(dtype, copy=False)
 
     def run(reply: Connection) -> None:
         reply.send("started")
