@@ -73,8 +73,7 @@ def fork(arguments: Namespace) -> None:
     """Train a control run from a run's checkpoint, with random pairs or at another hardness."""
     from miner.runs import forks
 
-    mode = "random" if arguments.hardness is None else "lap"
-    _mine(forks.fork(Run.open(arguments.run), arguments.output, mode, arguments.hardness, arguments.epochs))
+    _mine(forks.fork(Run.open(arguments.run), arguments.output, arguments.hardness, arguments.epochs))
 
 
 def compare(arguments: Namespace) -> None:

@@ -12,6 +12,7 @@ from miner.dashboard.markup import Html, link, tag
 from miner.dashboard.pairs import confusions, cost_history, one_pair
 from miner.dashboard.pictures import Pictures, read_original
 from miner.dashboard.troubles import explained
+from miner.dashboard.verdicts import IN_DIALOG, verdict_row, verdicts_on_pair
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import Chart, caption, charts, empty_state, heading, pager
 from miner.data.words import count_of
@@ -19,6 +20,10 @@ from miner.data.words import count_of
 OTHERS_SHOWN = 8
 ALBUM_PAGE = 18
 CONFUSIONS_SHOWN = 6
+
+
+def is_open() -> bool:
+    return any(map(url.text, ("image", "identity", "pair")))
 
 
 def show_opened(view: RunView) -> None:
@@ -46,6 +51,8 @@ def _pair(view: RunView) -> None:
     facts = [f"{pair.kind.capitalize()} pair", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
     summary = tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts)))
     clickable("opened-pair", tag("div", summary, pair_sides(view, a, b)))
+    verdict_row(view, a, b, IN_DIALOG)
+    verdicts_on_pair(view, a, b)
     how = "A different pair should rise and a matching pair fall. One that does not may be labelled wrongly."
     charts(Chart("pair-history", "Cost over the refreshes", _history_figure(view, pair.kind, a, b), how))
 

@@ -40,6 +40,19 @@ def show_progress(view: RunView) -> None:
     poll()
 
 
+def follow(others: list[RunView]) -> None:
+    """Redraw the page when other runs that it shows have news."""
+
+    @st.fragment(run_every=RESTING_POLL_SECONDS)
+    def poll() -> None:
+        for drawn in others:
+            now = read_selection(drawn.run.name).view
+            if now is None or now.version != drawn.version:
+                st.rerun()
+
+    poll()
+
+
 def state_card(status: Status) -> Html:
     planned = status.epochs_planned
     epochs = (

@@ -18,6 +18,9 @@ PAGES = (
     ("pages/20_Hardest_pairs.py", "Hardest pairs", "compare"),
     ("pages/30_Drift.py", "Drift", "ssid_chart"),
     ("pages/40_Solver.py", "Solver", "timer"),
+    ("pages/50_Review.py", "Review", "fact_check"),
+    ("pages/60_Compare.py", "Compare", "call_split"),
+    ("pages/70_Identify.py", "Identify", "image_search"),
     ("pages/80_New_run.py", "New run", "add_circle"),
     ("pages/90_How_it_works.py", "How it works", "school"),
 )

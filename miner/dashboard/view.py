@@ -1,6 +1,6 @@
 """A run as one drawing of a page sees it. Reads are cached, and shared between tabs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +19,12 @@ class RunView:
     run: Run
     status: Status
     pinned: int | None = None  # an epoch
+    newest_labels: bool = False
+
+    @property
+    def corrected(self) -> "RunView":
+        """The same, with images labelled by all the verdicts so far, even those that no epoch has used yet."""
+        return replace(self, newest_labels=True)
 
     @property
     def epoch(self) -> int:
@@ -70,6 +76,8 @@ class RunView:
 
     @property
     def _labels_version(self) -> int:
+        if self.newest_labels:
+            return self.status.labels_version
         return int(self.epochs.at[self.epoch, "labels_version"]) if self.epoch else 0
 
 

@@ -79,7 +79,7 @@ def pager(name: str, total: int, per_page: int, *, keys: bool = False) -> tuple[
         return link("pm-button", label, to={name: to if to > 1 else None}, disabled=here, data_key=keys and key)
 
     links = turn("First", 1), turn("← Previous", page - 1, "ArrowLeft"), turn("Next →", page + 1, "ArrowRight")
-    position = tag("span", f"{shown.start + 1:,} to {shown.stop:,} of {total:,}")
+    position = tag("span", f"{shown.start + 1:,} to " * (per_page > 1), f"{shown.stop:,} of {total:,}")
     return shown, tag("nav.pm-pager", position, links, turn("Last", last)) if last > 1 else Html()
 
 

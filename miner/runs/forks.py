@@ -12,8 +12,8 @@ from miner.runs.settings import read_settings
 from miner.runs.status import STATUS_ROW, read_status
 
 
-def fork(source: Run, folder: Path, mode: str, hardness: float | None = None, epochs: int | None = None) -> Run:
-    """A new run that differs from `source` only in how it mines, ready to be resumed.
+def fork(source: Run, folder: Path, hardness: float | None = None, epochs: int | None = None) -> Run:
+    """A new run that differs from `source` only in how it mines (at `hardness`, or else at random), ready to be resumed.
 
     It goes on from the source's last checkpoint. If that leaves no epoch to train, it starts where the source did.
     """
@@ -21,7 +21,7 @@ def fork(source: Run, folder: Path, mode: str, hardness: float | None = None, ep
     if status.own_loop:
         raise RunError(f"{source.folder} was recorded from your own loop, so it has no checkpoint to fork.")
     settings = read_settings(source.settings_file)
-    hardness = status.hardness if hardness is None else hardness
+    mode, hardness = ("random", status.hardness) if hardness is None else ("lap", hardness)
     settings = replace(settings, mode=mode, hardness=hardness, epochs=settings.epochs if epochs is None else epochs)
     control = create_run(folder, settings)
     try:

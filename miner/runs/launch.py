@@ -12,6 +12,9 @@ from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
 from miner.runs.settings import Settings, write_settings
 from miner.runs.status import STATUS_ROW, Status, read_status
 
+COMMAND = (sys.executable, "-m", "miner")
+COMMAND_FOLDER = Path(__file__).parents[2]  # from here it finds the package in a clone that is not installed
+
 
 def create_run(folder: str | Path, settings: Settings) -> Run:
     run = Run.create(
@@ -60,8 +63,8 @@ def spawn_miner(run: Run, *flags: str) -> None:
         creation_flags = 0
     with run.log_file.open("ab") as log:
         miner = subprocess.Popen(
-            [sys.executable, "-m", "miner", "resume", str(run.folder), *flags],
-            cwd=Path(__file__).parents[2],  # finds the package in a clone that is not installed
+            [*COMMAND, "resume", str(run.folder), *flags],
+            cwd=COMMAND_FOLDER,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

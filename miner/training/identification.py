@@ -18,8 +18,8 @@ from miner.training.model import Model
 from miner.training.ranking import TOP, fit_threshold, rank_identities
 
 NEW_INDIVIDUAL = "new_individual"
-# For data with no unknown images to take the share from.
-USUAL_NEW_FRACTION = 0.25
+# The default share of new individuals is that of unknown images, but curated data has few or none of those.
+LEAST_NEW_FRACTION = 0.25
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def data_gallery(model: Model, catalog: Catalog, progress: Progress) -> Gallery:
 def validation_threshold(model: Model, new_fraction: float | None, progress: Progress) -> tuple[float, str] | None:
     """The score at which "new individual" ranks, and words on what it rests on. None without validation images."""
     if new_fraction is None:
-        new_fraction = float((read_labelled_images(model.run)["identity"] == "").mean()) or USUAL_NEW_FRACTION
+        new_fraction = max(float((read_labelled_images(model.run)["identity"] == "").mean()), LEAST_NEW_FRACTION)
     gallery = run_gallery(model, progress)
     roles = gallery.table["role"]
     # Test images stay out, so that the threshold is not fitted on them.

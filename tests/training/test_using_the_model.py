@@ -102,7 +102,7 @@ def test_an_export_reproduces_embed_without_pair_miner(timm_backbone, tiny_data,
 
 
 def test_a_fork_shares_its_sources_past_and_then_goes_random(trained_run, tmp_path):
-    control = train_here(fork(trained_run, tmp_path / "control", "random", epochs=5))
+    control = train_here(fork(trained_run, tmp_path / "control", epochs=5))
     assert read_epochs(control)["mode"].tolist() == ["lap"] * 4 + ["random"]
     assert read_partners(control, 4).tobytes() == read_partners(trained_run, 4).tobytes()
     same = compare(trained_run, control)

@@ -1,0 +1,49 @@
+"""Likely label errors, one at a time, with the verdicts so far."""
+
+import streamlit as st
+
+from miner.dashboard import review, url
+from miner.dashboard.components import clickable
+from miner.dashboard.details import is_open, pair_sides
+from miner.dashboard.markup import tag
+from miner.dashboard.shell import run_page
+from miner.dashboard.troubles import explained
+from miner.dashboard.verdicts import list_verdicts, show_contradictions, verdict_row
+from miner.dashboard.widgets import caption, empty_state, pager, require_mining, stats
+
+with run_page("Review", "Labels that the model doubts. Say what you see, and the miner will listen.") as view:
+    require_mining(view)
+    if not view.status.refreshes:
+        empty_state("No embeddings yet", "Suspects come with the run's first refresh.")
+    suspects, refresh = review.open_suspects(view)
+    stats(*review.counts(suspects))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        kind = url.switch("Suspects", "kind", review.LISTS, ("suspect",))
+        st.space("stretch")
+        newer = view.status.refreshes > refresh
+        st.button("Look again", on_click=review.look_again, type="primary" if newer else "secondary")
+        st.download_button(
+            "Corrected labels",
+            lambda: review.labels_csv(view),
+            "corrected-labels.csv",
+            "text/csv",
+            on_click="ignore",
+            icon=":material/download:",
+        )
+    with st.container(gap="small"), explained():
+        show_contradictions(view)
+        suspects = suspects if kind == "all" else suspects[suspects["kind"] == kind]
+        if suspects.empty:
+            empty_state("No suspects here", "Try another kind, or look again after more training.")
+        shown, links = pager("suspect", len(suspects), 1, keys=True)
+        suspect = next(suspects.iloc[shown].itertuples())
+        a, b = int(suspect.a), int(suspect.b)
+        st.html(tag("p.pm-summary", tag("b", review.QUESTIONS[suspect.kind]), review.facts(view.corrected, suspect)))
+        verdict_row(view, a, b, "review", suggested=review.SUGGESTED_KEYS[suspect.kind], keys=not is_open())
+        clickable("suspect", pair_sides(view.corrected, a, b))
+        clickable("suspect-pages", links)
+        caption(
+            f"Likeliest first, on the evidence up to refresh {refresh}. The arrow keys skip a suspect.",
+            " The model has trained on since: Look again takes that in." * newer,
+        )
+    list_verdicts(view)
