@@ -35,7 +35,7 @@ def match_photos(view: RunView, photos: list[tuple[str, bytes]]) -> Matches:
         files = [folder / f"{number:04d}.jpg" for number in range(len(photos))]
         for file, (_, content) in zip(files, photos, strict=True):
             file.write_bytes(content)
-        arguments = [*COMMAND, "identify", view.run.folder, folder, "-o", result]
+        arguments = [*COMMAND, "identify", str(view.run.folder), str(folder), "-o", str(result)]
         job = subprocess.run(arguments, cwd=COMMAND_FOLDER, capture_output=True, encoding="utf-8", errors="replace")
         said = job.stderr.strip().splitlines()
         if job.returncode:

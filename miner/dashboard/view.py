@@ -1,6 +1,6 @@
 """A run as one drawing of a page sees it. Reads are cached, and shared between tabs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -19,7 +19,7 @@ class RunView:
     run: Run
     status: Status
     pinned: int | None = None  # an epoch
-    newest_labels: bool = False
+    newest_labels: bool = field(default=False, kw_only=True)
 
     @property
     def corrected(self) -> "RunView":

@@ -72,8 +72,9 @@ def watch(
 
 
 def _items(pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[Any] | None) -> pd.DataFrame:
-    identities = ["" if label is None else str(label) for label in pair_miner.labels]
-    if len(set(identities)) < len(set(pair_miner.labels)):
+    labels = pair_miner.labels
+    identities = ["" if label is None else str(label) for label in labels]
+    if len(set(identities)) < len(set(labels)):
         raise ValueError("labels must differ as text too, as a run stores them so: 1 and '1' do not")
     if paths is not None and texts is not None:
         raise ValueError("give paths or texts, not both")

@@ -83,13 +83,14 @@ class PairMiner:
         self._solver = checked_solver(solver)
         self._cost = cost
         self._unknown, self._device = unknown, checked_device(device)
-        identities = encode(labels, "labels", unknown=unknown)
+        self._given = encode(labels, "labels", unknown=unknown)
+        identities = self._given.codes
         self._size = size = len(identities)
         none = np.full(size, UNKNOWN, np.int32)
         self._roster = Roster(
             identities,
-            none if views is None else encode(views, "views", length=size),
-            none if groups is None else encode(groups, "groups", length=size),
+            none if views is None else encode(views, "views", length=size).codes,
+            none if groups is None else encode(groups, "groups", length=size).codes,
         )
         if callable(cost):
             check_storable(len(self._roster.participants))
@@ -130,6 +131,15 @@ class PairMiner:
         self._time_budget = seconds
 
     @property
+    def labels(self) -> list[Any]:
+        """Those that the miner was made with, and None for unknown."""
+        return [self._given.names[code] for code in self._given.codes.tolist()]
+
+    @property
+    def metric(self) -> str:
+        return "learned" if callable(self._cost) else self._cost
+
+    @property
     def refreshes(self) -> int:
         return self._refreshes
 
@@ -164,7 +174,7 @@ class PairMiner:
 
     def relabel(self, labels: Any) -> None:
         """Changes the identities from the next epoch on. Used pairs stay used."""
-        identities = encode(labels, "labels", length=self._size, unknown=self._unknown)
+        identities = encode(labels, "labels", length=self._size, unknown=self._unknown).codes
         self._roster = Roster(identities, self._roster.views, self._roster.groups)
 
     def next_epoch(self, checkpoint: Checkpoint | None = None) -> EpochPairs:

@@ -1,7 +1,7 @@
 """Who takes part: identities, views and groups as integer codes, and the rotation of a dominant identity."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,13 @@ from miner.mining.arrays import is_tensor, run_starts
 UNKNOWN = -1
 
 
-def encode(values: Any, name: str, *, length: int | None = None, unknown: Any = None) -> np.ndarray:
-    """Hashable values as int32 codes in order of first appearance. None, NaN and `unknown` become UNKNOWN."""
+class Encoded(NamedTuple):
+    codes: np.ndarray  # int32, in order of first appearance.
+    names: list[Any]  # By code. The last, for UNKNOWN, is None.
+
+
+def encode(values: Any, name: str, *, length: int | None = None, unknown: Any = None) -> Encoded:
+    """Hashable values as codes. None, NaN and `unknown` become UNKNOWN."""
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__") or getattr(values, "ndim", 1) != 1:
         raise ValueError(f"{name} must be a flat sequence with one value for each image")
     codes: dict[Any, int] = {}
@@ -23,7 +28,7 @@ def encode(values: Any, name: str, *, length: int | None = None, unknown: Any = 
         raise ValueError(f"{name} must be hashable: {error}") from error
     if length is not None and len(encoded) != length:
         raise ValueError(f"{name} must have one value for each of the {length} images, not {len(encoded)}")
-    return np.array(encoded, dtype=np.int32)
+    return Encoded(np.array(encoded, dtype=np.int32), [*codes, None])
 
 
 def _plain(value: Any) -> Any:

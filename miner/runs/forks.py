@@ -13,7 +13,7 @@ from miner.runs.status import STATUS_ROW, read_status
 
 
 def fork(source: Run, folder: Path, hardness: float | None = None, epochs: int | None = None) -> Run:
-    """A new run that differs from `source` only in how it mines (at `hardness`, or else at random), ready to be resumed.
+    """A run that differs from `source` only in how it mines: at `hardness`, or else at random. Resume it to train.
 
     It goes on from the source's last checkpoint. If that leaves no epoch to train, it starts where the source did.
     """

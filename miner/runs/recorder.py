@@ -131,7 +131,7 @@ class Recorder:
             embed_seconds=self._open.embed_seconds,
         )
         if pairs.fallback:
-            self.session.report("warning", f"Epoch {self.epoch} has random pairs. {pairs.fallback}")
+            self.session.report("warning", f"Epoch {self.epoch}: {pairs.fallback}")
         if pairs.sat_out and not self._sat_out:
             self.session.report(
                 "note",

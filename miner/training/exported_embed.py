@@ -16,6 +16,8 @@ from torch import nn
 
 
 class Embedder(nn.Module):
+    backbone: nn.Module
+
     def __init__(self, folder: Path = Path(__file__).parent) -> None:
         super().__init__()
         self.config = config = json.loads((folder / "config.json").read_text(encoding="utf-8"))

@@ -3,16 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from streamlit.testing.v1 import AppTest
 
 import miner
 from miner.cli import main
 from miner.dashboard.view import RunView
-from miner.runs.recorder import Recorder
-from miner.runs.records import EpochOutcome, record_images
 from miner.runs.run import Run
-from miner.runs.session import Session
 from miner.runs.status import read_status
 
 ROOT = Path(__file__).parents[2]
@@ -32,21 +28,15 @@ def own_loop(folder, *, items=24, epochs=3, cost="cosine", refresh_every=2, refr
     """A loop over fixed embeddings of texts, two an identity, whose epochs do nothing but mine."""
     rng = np.random.default_rng(0)
     embeddings = np.repeat(rng.normal(size=(items // 2, 8)), 2, axis=0) + rng.normal(0, 0.5, (items, 8))
-    table = pd.DataFrame(
-        [(f"{text} {n}", str(n // 2), "train") for n in range(items)], None, ["path", "identity", "role"]
-    )
-    controls = {"mode": "lap" if refresh else "random", "hardness": 0.6}
-    run = Run.create(folder, own_loop=True, metric="learned" if callable(cost) else cost, **controls)
-    record_images(run, table)
-    with Session(run) as session:
-        pair_miner = miner.PairMiner(table["identity"], cost=cost)
-        recorder = Recorder(session, pair_miner, table, refresh_every=refresh_every, disk_budget_mb=100)
+    pair_miner = miner.PairMiner(np.arange(items) // 2, mode="lap" if refresh else "random", cost=cost)
+    texts = [f"{text} {n}" for n in range(items)]
+    with miner.watch(folder, pair_miner, texts=texts, refresh_every=refresh_every) as monitor:
         for epoch in range(1, epochs + 1):
-            if refresh and recorder.refresh_due():
-                recorder.refresh(embeddings)
-            recorder.next_epoch()
-            recorder.finish(EpochOutcome({ODD_NAMES[3]: 1 / epoch}))
-    return run
+            if refresh and monitor.refresh_due():
+                monitor.refresh(embeddings)
+            monitor.next_epoch()
+            monitor.end_epoch(**{ODD_NAMES[3]: 1 / epoch})
+    return Run.open(folder)
 
 
 def view_of(run, epoch=None):

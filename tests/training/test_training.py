@@ -86,7 +86,7 @@ def test_exhaustion_brings_a_refresh(tmp_path):
 def test_a_solve_past_its_budget_gives_way_to_random_pairs(tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, solver="auction", solver_budget=1e-6)))
     assert read_epochs(run)["mode"].tolist() == ["random"]
-    assert "Epoch 1 has random pairs" in said(run) and "time budget" in said(run)
+    assert "Epoch 1: The solve passed its time budget" in said(run)
 
 
 def test_a_dominant_identity_is_reported(tmp_path):

@@ -1,0 +1,129 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import miner
+from miner.runs.commands import send
+from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes
+from miner.runs.run import Run
+from miner.runs.status import read_status
+from miner.runs.thumbnails import read_thumbnails
+from miner.runs.verdicts import add_verdict
+
+LABELS = [*np.repeat(list("abcdef"), 4).tolist(), "none"]
+EMBEDDINGS = np.random.default_rng(0).normal(size=(len(LABELS), 8))
+
+
+def watch(folder, **options):
+    return miner.watch(folder, miner.PairMiner(LABELS, unknown="none"), **options)
+
+
+def loop(monitor, epochs=1):
+    sampler = miner.PairSampler(monitor, batch_size=12)
+    for _ in range(epochs):
+        if monitor.refresh_due():
+            monitor.refresh(EMBEDDINGS)
+        for step, _ in enumerate(sampler):
+            monitor.step(loss=torch.tensor(float(step), requires_grad=True))
+        monitor.end_epoch(accuracy=0.5)
+
+
+def test_a_loop_over_texts_is_an_ordinary_run(tmp_path):
+    with watch(tmp_path, texts=[f"text {i}" for i in range(25)], refresh_every=2) as monitor:
+        loop(monitor, 3)
+    run = Run.open(tmp_path)
+    assert read_status(run).state == "finished"
+    assert read_epochs(run)["refresh"].tolist() == [1, 1, 2]
+    assert read_epochs(run)["scalars"][3] == {"loss": 2.0, "accuracy": 0.5}
+    assert read_images(run).loc[24, ["path", "identity", "root"]].tolist() == ["text 24", "", ""]
+    assert len(read_pairs(run, 3, "different")) == 24
+
+
+def test_the_loop_obeys_commands_and_verdicts(tmp_path):
+    with watch(tmp_path, refresh_every=99) as monitor:
+        run = Run.open(tmp_path)
+        loop(monitor)
+        send(run, "random")
+        send(run, "refresh")
+        add_verdict(run, "same", 0, 4)
+        loop(monitor)
+        assert monitor.labels[[0, 4, 8, 24]].tolist() == [0, 0, 1, -1]
+        send(run, "stop")
+        loop(monitor)
+        pytest.fail("Stop leaves the block")
+    assert (read_status(run).state, read_status(run).epochs_done) == ("stopped", 2)
+    assert read_epochs(run)["mode"].tolist() == ["lap", "random"]
+    assert read_refreshes(run)["reason"].tolist() == ["start", "requested"]
+    assert not read_pairs(run, 2, "different").query("a < 8 and b < 8").size
+
+
+def test_a_hardness_set_by_the_loop_holds_until_the_dashboard_sets_another(tmp_path):
+    pair_miner = miner.PairMiner(LABELS)
+    with miner.watch(tmp_path, pair_miner) as monitor:
+        run = Run.open(tmp_path)
+        pair_miner.hardness = 0.2
+        loop(monitor)
+        assert read_status(run).hardness == 0.2
+        send(run, "hardness", 0.9)
+        loop(monitor)
+    assert read_epochs(run)["hardness"].tolist() == [0.2, 0.9]
+
+
+def test_an_error_in_the_loop_fails_the_run_and_a_resume_goes_on(tmp_path):
+    with pytest.raises(ZeroDivisionError), watch(tmp_path) as monitor:
+        loop(monitor, 2)
+        monitor.next_epoch()
+        raise ZeroDivisionError("mine")
+    run = Run.open(tmp_path)
+    assert read_status(run).error == "ZeroDivisionError: mine"
+    with pytest.raises(ValueError, match="never overwritten"), watch(tmp_path):
+        pass
+    with pytest.raises(ValueError, match="other items"), watch(tmp_path, resume=True, texts=["x"] * 25):
+        pass
+    with watch(tmp_path, resume=True) as monitor:
+        assert monitor.epochs_done == 2
+        loop(monitor)
+    assert read_epochs(run)["finished_at"].notna().tolist() == [True] * 3
+
+
+def test_thumbnails_are_made_only_for_the_hardest_pairs(tiny_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("miner.loops.watch.PAIRS_WITH_THUMBNAILS", 2)
+    paths = sorted(tiny_data.rglob("*.png"))[:25]
+    with watch(tmp_path, paths=paths) as monitor:
+        loop(monitor)
+    run = Run.open(tmp_path)
+    hardest = {
+        int(i) for kind in ("matching", "different") for i in read_pairs(run, 1, kind)[["a", "b"]].values[:2].flat
+    }
+    assert set(read_thumbnails(run, range(25))) == hardest
+    assert read_images(run).loc[0, ["root", "path"]].tolist() == [str(tiny_data), "id00/0.png"]
+
+
+def test_a_learned_cost_is_recorded_as_one(tmp_path):
+    pair_miner = miner.PairMiner(LABELS, cost=lambda rows, columns: torch.sigmoid(-rows @ columns.T))
+    with miner.watch(tmp_path, pair_miner) as monitor:
+        loop(monitor)
+    pairs = read_pairs(Run.open(tmp_path), 1, "different")
+    assert read_status(Run.open(tmp_path)).metric == "learned"
+    logits = (EMBEDDINGS[pairs["a"]] * EMBEDDINGS[pairs["b"]]).sum(axis=1)
+    np.testing.assert_allclose(pairs["cost"], 1 / (1 + np.exp(logits)), atol=1e-5)
+
+
+def test_a_wrong_length_is_named_before_any_run_is_made(tmp_path):
+    with pytest.raises(ValueError, match="paths must have one value for each of the 25"), watch(tmp_path, paths=["x"]):
+        pass
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("example", "modes"), [("plain_pytorch", "lap lap lap"), ("metric_learning", "random lap lap")]
+)
+def test_the_examples_train(example, modes, tiny_data, tmp_path):
+    torch.manual_seed(0)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))["main"](tiny_data, tmp_path, "3")
+    epochs = read_epochs(Run.open(tmp_path))
+    assert epochs["mode"].tolist() == modes.split()
+    assert epochs["scalars"][3]["loss"] < epochs["scalars"][1]["loss"]
