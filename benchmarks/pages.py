@@ -23,12 +23,13 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from miner import PairMiner
 from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
+from miner.data.options import DEMO
 from miner.runs import records
 from miner.runs.events import add_event
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, insert
 from miner.runs.session import Session
-from miner.runs.settings import DEMO, Settings
+from miner.runs.settings import Settings
 from miner.runs.status import read_status
 from miner.runs.thumbnails import add_thumbnails
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner

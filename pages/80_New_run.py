@@ -7,7 +7,8 @@ from miner.dashboard.markup import tag
 from miner.dashboard.shell import page
 from miner.dashboard.troubles import explained
 from miner.dashboard.widgets import caption, empty_state, heading, notice, stats
-from miner.runs.settings import DEMO, Settings
+from miner.data.options import DEMO
+from miner.runs.settings import Settings
 
 with page("New run", "Point at your images, check how they were read, and start training."):
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -124,8 +124,8 @@ def read_marks(view: RunView, pooled: Pooled) -> Marks:
         for cells in ((a, b), (b, a)):
             used[pooled.locate(*cells)[1:]] = True
         paired = np.flatnonzero(partner >= 0)
-        used_cells += 2 * len(paired) - np.count_nonzero(partner[partner[paired]] == paired)  # mirrors share cells
-    return Marks(chosen, chosen_costs, used, int(used_cells), one_in)
+        used_cells += 2 * len(paired) - int((partner[partner[paired]] == paired).sum())  # mirrors share cells
+    return Marks(chosen, chosen_costs, used, used_cells, one_in)
 
 
 def hardest_cell(costs: RefreshCosts, pooled: Pooled, block: tuple[int, int] | None = None) -> tuple[int, int]:

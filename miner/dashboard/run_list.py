@@ -8,9 +8,10 @@ import streamlit as st
 from miner.dashboard import url
 from miner.dashboard.troubles import cause
 from miner.dashboard.view import RunView
+from miner.data.options import DEMO
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, RunError, list_runs, runs_folder
-from miner.runs.settings import DEMO, Settings
+from miner.runs.settings import Settings
 from miner.runs.status import read_status
 
 DEMO_EPOCHS = 12
