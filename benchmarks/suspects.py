@@ -1,6 +1,6 @@
 """How well `suspects` finds planted label errors, beside cleanlab, and what fixing them does to precision@1.
 
-python -m benchmarks.suspects WORK_FOLDER [--omniglot FOLDER] [--seeds 1 2] [--epochs N]
+python -m benchmarks.suspects WORK_FOLDER [--omniglot FOLDER] [--seeds 3 4] [--epochs N]
 
 With --omniglot (the folder that holds images_background and images_evaluation) it plants errors there, and otherwise
 in fresh draws of the demo. Runs that WORK_FOLDER already holds are used again.
@@ -23,7 +23,7 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks.planting import plant_in_demo, plant_in_folder
 from miner.data.demo.dataset import draw_demo
 from miner.data.demo.plan import DemoSpec, PlantedTruth
-from miner.review.evidence import gather_evidence
+from miner.review.evidence import SNAPSHOTS, gather_evidence
 from miner.review.suspects import find_suspects
 from miner.runs.history import read_images
 from miner.runs.pair_table import named_pairs
@@ -94,7 +94,10 @@ def measure(labels: Path, truth: PlantedTruth, unseen: Path, work: Path, flags: 
     found = found.join(named_pairs(images, found))
 
     last = read_snapshot(run, kept_snapshots(run)[-1]).embeddings
-    peers = [cleanlab_misses(embeddings, images, planted) for embeddings in (gather_evidence(run), last)]
+    candidates = [gather_evidence(run), last]
+    if len(kept_snapshots(run)) > SNAPSHOTS + 1:
+        candidates.append(gather_evidence(run, early=True))
+    peers = [cleanlab_misses(embeddings, images, planted) for embeddings in candidates]
     cells = []
     for kind, errors in planted.items():
         top = found[found["kind"] == kind].head(len(errors))
@@ -116,7 +119,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--omniglot", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[3])
     parser.add_argument("--epochs", type=int)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # scikit-learn's, about small classes

@@ -17,7 +17,7 @@ def find_suspects(run: Run) -> pd.DataFrame:
     albums = Albums(images, evidence)
     found = (
         albums.same_identities(),
-        albums.wrong_labels(),
+        Albums(images, gather_evidence(run, early=True)).wrong_labels(),  # before the network learns them by heart
         find_duplicates(run, images, evidence),
         albums.names_for_unknown(),
     )
