@@ -48,7 +48,7 @@ def test_too_hard(tmp_path, twins, hardness, too_hard):
 
 
 def test_a_slow_solver_and_the_button_that_takes_the_advice(own_runs):
-    run = own_loop(own_runs / "all mining", items=2500, epochs=4, refresh_every=100)
+    run = own_loop(own_runs / "all mining", items=2500, epochs=4, refresh_every=100, solver="lapjv")
     assert titles(run) == [SLOW]
     with Session(run) as session:  # answers commands as a miner does
         session.mark_running()
