@@ -4,7 +4,10 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from miner.data.options import DEMO
 from miner.mining.hardness import DEFAULT_HARDNESS
@@ -12,6 +15,7 @@ from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
 from miner.runs.settings import Settings, write_settings
 from miner.runs.status import STATUS_ROW, Status, read_status
 
+NICENESS = 10
 COMMAND = (sys.executable, "-m", "miner")
 COMMAND_FOLDER = Path(__file__).parents[2]  # from here it finds the package in a clone that is not installed
 
@@ -72,3 +76,13 @@ def spawn_miner(run: Run, *flags: str) -> None:
             creationflags=creation_flags,
         )
     threading.Thread(target=miner.wait, daemon=True).start()  # leaves no zombie
+    _give_way(miner.pid)
+
+
+def _give_way(pid: int) -> None:
+    """Let the dashboard and the browser go first. The miner still gets all the CPU that they leave."""
+    with suppress(psutil.Error, OSError):
+        psutil.Process(pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", NICENESS))
+        # Linux shares the CPU between sessions first, and the miner has a session of its own.
+        if (session := Path(f"/proc/{pid}/autogroup")).exists():
+            session.write_text(str(NICENESS))
