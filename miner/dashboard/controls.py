@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from miner.dashboard.troubles import attempt
+from miner.dashboard.url import on_new_value
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import caption
 from miner.runs.commands import send
@@ -55,7 +56,7 @@ def _steering(view: RunView) -> None:
         float(status.hardness),
         0.05,
         key=key,
-        on_change=lambda: sender(view, "hardness", st.session_state[key])(),
+        on_change=on_new_value(key, status.hardness, lambda hardness: sender(view, "hardness", hardness)()),
         help="0 gives random pairs, and 1 the hardest assignment there is.",
     )
     asked = status.refresh_requested

@@ -76,7 +76,7 @@ def run_picker(selection: Selection) -> None:
         selection.names,
         selection.names.index(selection.name) if selection.name in selection.names else None,
         key=key,
-        on_change=lambda: st.query_params.from_dict({"run": st.session_state[key] or ""}),
+        on_change=url.on_new_value(key, selection.name, lambda name: st.query_params.from_dict({"run": name or ""})),
         placeholder="Choose a run",
         label_visibility="collapsed",
     )

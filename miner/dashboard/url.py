@@ -40,6 +40,16 @@ def update(**values: object) -> None:
         st.query_params.from_dict(wanted)
 
 
+def on_new_value(key: str, drawn: object, action: Callable[[Any], object]) -> Callable[[], None]:
+    """A widget's `on_change`. Streamlit also calls it with the old value if the widget goes during a poll."""
+
+    def changed() -> None:
+        if (value := st.session_state.get(key, drawn)) != drawn:
+            action(value)
+
+    return changed
+
+
 def bound(
     name: str, value: object, resets: tuple[str, ...] = (), write: Callable[[Any], object] = lambda new: new
 ) -> dict[str, Any]:
@@ -47,7 +57,8 @@ def bound(
     key = f"url-{name}"
     if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
         st.session_state[key] = value
-    return {"key": key, "on_change": lambda: update(**{name: write(st.session_state[key])}, **dict.fromkeys(resets))}
+    changed = on_new_value(key, value, lambda new: update(**{name: write(new)}, **dict.fromkeys(resets)))
+    return {"key": key, "on_change": changed}
 
 
 def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str, ...] = ()) -> str:

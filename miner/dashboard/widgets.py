@@ -111,10 +111,6 @@ def epoch_picker(view: RunView) -> None:
         slider = url.bound("epoch", max(epoch, 1))
         st.slider("Epoch", 1, max(newest, 2), disabled=newest < 2, label_visibility="collapsed", **slider)
         following = not view.pinned
-        st.toggle(
-            "Follow newest",
-            following,
-            key=f"follow-{following}",
-            on_change=url.update,
-            kwargs={"epoch": epoch if following else None},
-        )
+        key = f"follow-{following}"
+        flipped = url.on_new_value(key, following, lambda follow: url.update(epoch=None if follow else epoch))
+        st.toggle("Follow newest", following, key=key, on_change=flipped)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from miner.dashboard import run_list
+from miner.dashboard import run_list, url
 from miner.dashboard.shell import PAGES
 from miner.runs.launch import create_run
 from miner.runs.run import Run
@@ -177,3 +177,11 @@ def test_train_more_continues_a_finished_run(copied):
     finally:
         stop_miner(copied)
     assert read_status(copied).epochs_done == 7
+
+
+@pytest.mark.parametrize(("reported", "sent"), [({"dial": 0.6}, []), ({}, []), ({"dial": 0.3}, [0.3])])
+def test_a_widget_that_reports_its_old_value_sends_nothing(reported, sent, monkeypatch):
+    monkeypatch.setattr("streamlit.session_state", reported)
+    values = []
+    url.on_new_value("dial", 0.6, values.append)()
+    assert values == sent
