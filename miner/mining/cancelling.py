@@ -10,6 +10,7 @@ Checkpoint = Callable[[], object]
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
+_BACKGROUND = "pair-miner-background"
 
 
 class OverBudget(Exception):
@@ -44,7 +45,12 @@ def in_background(work: Callable[[], Result], checkpoint: Checkpoint) -> Result:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name="pair-miner-background").start()
+    threading.Thread(target=run, name=_BACKGROUND).start()
     while not wait([future], POLL_SECONDS).done:
         checkpoint()
     return future.result()
+
+
+def has_abandoned_work() -> bool:
+    """Whether something that was cancelled `in_background`, such as compiling or a download, is still going on."""
+    return any(thread.name == _BACKGROUND for thread in threading.enumerate())

@@ -1,5 +1,6 @@
 """The hardness dial: seeded noise on the costs, and how much of it a setting means."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -36,23 +37,43 @@ def noise_width(sample: np.ndarray, hardness: float) -> float:
 
     `sample` holds some whole rows of the costs, with inf in forbidden cells.
     """
-    costs = np.sort(sample, axis=1).astype(np.float64)
-    allowed = np.isfinite(costs).sum(axis=1)
-    costs, allowed = costs[allowed > 1], allowed[allowed > 1, None]
-    if len(costs) == 0:
+    model = _RankModel(sample)
+    if not model.deepest:
         return 1.0
-    costs = np.minimum(costs, np.take_along_axis(costs, allowed - 1, axis=1))
-    ranks = np.unique(np.geomspace(1, costs.shape[1], 128).round().astype(int))
-    # With noise of width w, depths / w cells are expected to undercut the cell of each rank.
-    depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _CROWDING
-    if depths.max() == 0:
-        return 1.0
-    target = (allowed / 2) ** (1 - hardness) * _NOISE_FREE_RANK**hardness
-    # The winner is equally likely to be any of the cells whose own cost is below the winning noisy cost.
-    within_target = np.minimum(1, target / np.minimum(ranks, allowed))
-    low, high = np.log(depths.max()) + np.array([-30.0, 4.0])
+    low, high = np.log(model.deepest) + np.array([-30.0, 4.0])
+    return float(np.exp(_last_that(lambda log_width: model.is_harder(np.exp(log_width), hardness), low, high)))
+
+
+def hardness_of_width(sample: np.ndarray, width: float) -> float:
+    """The inverse of `noise_width`."""
+    model = _RankModel(sample)
+    return _last_that(lambda hardness: model.is_harder(width, hardness), 0.0, 1.0) if width else 1.0
+
+
+class _RankModel:
+    """How deep into each sampled row the partner lies, under noise of some width."""
+
+    def __init__(self, sample: np.ndarray) -> None:
+        costs = np.sort(sample, axis=1).astype(np.float64)
+        allowed = np.isfinite(costs).sum(axis=1)
+        costs, self._allowed = costs[allowed > 1], allowed[allowed > 1, None]
+        costs = np.minimum(costs, np.take_along_axis(costs, self._allowed - 1, axis=1))
+        self._ranks = ranks = np.unique(np.geomspace(1, costs.shape[1], 128).round().astype(int))
+        # With noise of width w, depths / w cells are expected to undercut the cell of each rank.
+        self._depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _CROWDING
+        self.deepest = self._depths.max(initial=0)
+
+    def is_harder(self, width: float, hardness: float) -> bool:
+        """Whether most partners lie within the rank that `hardness` aims at."""
+        target = (self._allowed / 2) ** (1 - hardness) * _NOISE_FREE_RANK**hardness
+        # The winner is equally likely to be any of the cells whose own cost is below the winning noisy cost.
+        within_target = np.minimum(1, target / np.minimum(self._ranks, self._allowed))
+        reached = -np.diff(np.exp(-self._depths / width), axis=1, append=0)
+        return bool((reached * within_target).sum() > 0.5 * len(reached))
+
+
+def _last_that(holds: Callable[[float], bool], low: float, high: float) -> float:
     for _ in range(20):
         middle = (low + high) / 2
-        reached = -np.diff(np.exp(-depths / np.exp(middle)), axis=1, append=0)
-        low, high = (middle, high) if (reached * within_target).sum(axis=1).mean() > 0.5 else (low, middle)
-    return float(np.exp(low))
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low

@@ -13,9 +13,9 @@ from miner.mining.assignment import checked_solver
 from miner.mining.cancelling import Checkpoint, OverBudget, carry_on
 from miner.mining.costs import METRICS, unit_rows
 from miner.mining.embeddings import Gathered, checked_embeddings, checked_indices
-from miner.mining.hardness import DEFAULT_HARDNESS, checked_hardness, noise_keys
+from miner.mining.hardness import DEFAULT_HARDNESS, checked_hardness, hardness_of_width, noise_keys
 from miner.mining.random_pairs import different_partners, matching_partners
-from miner.mining.refresh import Refresh
+from miner.mining.refresh import Refresh, sample_rows
 from miner.mining.roster import UNKNOWN, Roster, encode
 from miner.mining.sources import (
     CostFunction,
@@ -219,6 +219,14 @@ class PairMiner:
         self._cover_newcomers(checkpoint or carry_on)
         return survey(latest.costs, latest.embeddings, self._roster, checkpoint or carry_on)
 
+    def hardness_of_noise(self, width: float) -> float:
+        """The hardness that adds uniform noise of this width to the last refresh's costs."""
+        if not width >= 0:
+            raise ValueError(f"width must be at least 0, not {width!r}")
+        latest, playing = self._latest("hardness_of_noise"), self.participants
+        self._cover_newcomers(carry_on)
+        return hardness_of_width(sample_rows(latest.costs.take(playing), self._roster.kinship.take(playing)), width)
+
     def state_dict(self) -> dict[str, np.ndarray]:
         """Plain arrays, from which a miner made with the same arguments goes on exactly as this one would."""
         state = {
@@ -233,13 +241,14 @@ class PairMiner:
             state |= self._refresh.state()
         return state
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], checkpoint: Checkpoint | None = None) -> None:
+        """A state without its `matrix` has the cost function run again, which must not have learned since."""
         state = {name: as_real_array(array, f"state[{name!r}]").copy() for name, array in state.items()}
         if missing := {"counters", "hardness", "roster", "waited"} - state.keys():
             raise ValueError(f"state is not a PairMiner's: it lacks {', '.join(sorted(missing))}")
         if len(state["waited"]) != self._size:
             raise ValueError(f"state is for {len(state['waited'])} labels, but this miner has {self._size}")
-        if "embeddings" in state and ("matrix" in state) != callable(self._cost):
+        if "embeddings" in state and ("members" in state) != callable(self._cost):
             raise ValueError("state is from a miner with another kind of cost")
         self._roster, self._waited = Roster(*state["roster"]), state["waited"]
         self._seed, self._epochs, self._refreshes, mode = state["counters"].tolist()
@@ -247,7 +256,10 @@ class PairMiner:
         self._gathered = Gathered(state["gathered"]) if "gathered" in state else None
         self._refresh = None
         if "embeddings" in state:
-            stored = HeadCosts(state["members"], state["matrix"]) if "matrix" in state else None
+            if "matrix" in state:
+                stored: HeadCosts | None = HeadCosts(state["members"], state["matrix"])
+            else:
+                stored = self._evaluate(state["embeddings"], checkpoint or carry_on, state.get("members"))
             self._refresh = self._new_refresh(state["embeddings"], stored)
             self._refresh.restore(state)
 
@@ -258,9 +270,10 @@ class PairMiner:
     def _where(self) -> Any:
         return self._input_device if self._device is None else self._device
 
-    def _evaluate(self, embeddings: np.ndarray, checkpoint: Checkpoint) -> HeadCosts | None:
+    def _evaluate(self, embeddings: np.ndarray, checkpoint: Checkpoint, members: Any = None) -> HeadCosts | None:
         if callable(self._cost):
-            return evaluate(self._cost, embeddings, self.participants, self._where(), checkpoint)
+            members = self.participants if members is None else members
+            return evaluate(self._cost, embeddings, members, self._where(), checkpoint)
         return None
 
     def _cover_newcomers(self, checkpoint: Checkpoint) -> None:

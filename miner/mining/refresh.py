@@ -94,8 +94,11 @@ class Refresh:
             self._carried = _Carried(state["setting"], state["dial"], warm._replace(costs=warm.costs.astype(float)))
 
 
-def _noise_step(costs: Costs, kinship: Kinship, hardness: float) -> np.float32:
-    if hardness == 1:
-        return np.float32(0)
+def sample_rows(costs: Costs, kinship: Kinship) -> np.ndarray:
+    """Some whole rows, with inf in forbidden cells, to calibrate the noise on."""
     rows = spread_evenly(len(costs), min(SAMPLED_ROWS, 1 + _SAMPLED_CELLS // len(costs)))
-    return np.float32(noise_width(Overlay.of(kinship).apply(costs.rows(rows), rows), hardness) / NOISE_LEVELS)
+    return Overlay.of(kinship).apply(costs.rows(rows), rows)
+
+
+def _noise_step(costs: Costs, kinship: Kinship, hardness: float) -> np.float32:
+    return np.float32(0 if hardness == 1 else noise_width(sample_rows(costs, kinship), hardness) / NOISE_LEVELS)

@@ -38,6 +38,10 @@ def send(run: Run, name: str, value: float | None = None) -> str:
     return COMMANDS[name].format(value=value)
 
 
+def was_sent(run: Run, name: str) -> bool:
+    return bool(run.query("SELECT 1 FROM commands WHERE name = ?", name))
+
+
 def _withdraw(run: Run, command: int) -> bool:
     """Take a command back, so that no later miner obeys it. False if it has been acknowledged after all."""
     with run.transaction() as database:

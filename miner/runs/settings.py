@@ -13,7 +13,7 @@ from miner.data.options import DEMO, DataOptions
 from miner.runs.run import replacing
 
 BUILTIN_BACKBONE = "builtin"
-DEFAULT_REFRESH_EVERY = 2
+DEFAULT_REFRESH_EVERY = 3
 DEFAULT_DISK_BUDGET_MB = 900.0
 
 
@@ -29,7 +29,7 @@ class Settings(DataOptions):
     val: str | None = _setting(None, "validation data, instead of holding identities out")
     val_fraction: float = _setting(0.1, "share of identities held out; 0 trains on everything", within=(0, 0.9))
     epochs: int | None = _setting(None, "epochs to train (default: suits the data's size)", within=(0, 100_000))
-    recipe: str = _setting("default", "loss, batches and mining defaults", choices=("default", "classic"))
+    recipe: str = _setting("default", "loss, batches and mining defaults", choices=("default", "classic", "piotte"))
     mode: str = _setting("lap", "how different pairs are chosen", choices=("lap", "random"))
     hardness: float | None = _setting(None, "0 is random and 1 the hardest assignment", within=(0, 1))
     solver: str | None = _setting(None, "the assignment solver", choices=("auto", "lapjv", "auction"))
@@ -43,8 +43,11 @@ class Settings(DataOptions):
     rotation: float = _setting(12.0, "augmentation: degrees of rotation either way", within=(0, 180))
     zoom: float = _setting(0.15, "augmentation: share of zoom, stretch and shear either way", within=(0, 0.9))
     shift: float = _setting(0.06, "augmentation: share of the image to shift by", within=(0, 0.5))
-    colour: float = _setting(0.25, "augmentation: change of brightness, contrast and saturation", within=(0, 1))
-    flips: bool = _setting(False, "augmentation: mirror half of the images (a mirrored fluke is another whale)")
+    colour: float | None = _setting(None, "augmentation: change of brightness, contrast and saturation", within=(0, 1))
+    orientations: int | None = _setting(
+        None, "augmentation: ways to show a whole batch: 1 as it is, 2 mirrored too, 8 turned too", choices=(1, 2, 8)
+    )
+    flips: bool = _setting(False, "augmentation: mirror single images, so that a mirror image counts as a match")
     seed: int = _setting(0, "seed of the split, the weights and the pairs", within=(0, 2**32 - 1))
     device: str = _setting("auto", "auto, cpu, mps, cuda or cuda:N")
     disk_budget_mb: float = _setting(
@@ -61,7 +64,7 @@ class Settings(DataOptions):
             if value is None:
                 continue
             if (choices := setting.metadata.get("choices")) and value not in choices:
-                raise ValueError(f"{setting.name} must be one of {', '.join(choices)}, not {value!r}.")
+                raise ValueError(f"{setting.name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
             if (within := setting.metadata.get("within")) and not within[0] <= value <= within[1]:
                 raise ValueError(f"{setting.name} must be from {within[0]:g} to {within[1]:g}, not {value!r}.")
         if self.size is not None:

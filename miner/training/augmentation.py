@@ -10,13 +10,21 @@ from miner.runs.settings import Settings
 
 def augment(images: torch.Tensor, settings: Settings) -> torch.Tensor:
     """(k, channels, height, width) in [0, 1], and the same out."""
-    images = _warp(images, settings)
+    images = _reorient(_warp(images, settings), settings.orientations or 1)
     return _recolour(images, settings.colour) if settings.colour else images
 
 
 def _either_way(images: torch.Tensor, count: int) -> torch.Tensor:
     """`count` numbers in [-1, 1] for each image."""
     return torch.rand(count, len(images), device=images.device) * 2 - 1
+
+
+def _reorient(images: torch.Tensor, orientations: int) -> torch.Tensor:
+    """The whole batch alike: a mirrored fluke may be another whale, but two mirrored flukes match if the two did."""
+    way = int(torch.randint(orientations, ()))
+    if flipped := [axis for axis, bit in ((3, 1), (2, 2)) if way & bit]:
+        images = images.flip(flipped)
+    return images.transpose(2, 3) if way & 4 and images.shape[2] == images.shape[3] else images
 
 
 def _warp(images: torch.Tensor, settings: Settings) -> torch.Tensor:

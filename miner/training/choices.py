@@ -20,11 +20,16 @@ SMALL_IMAGE_SIDE = 64
 def choose_network(
     settings: Settings, catalog: Catalog, device: torch.device, initial: Architecture | None
 ) -> tuple[Settings, int]:
-    """Settings with a backbone and a size, and the number of colour channels."""
+    """Settings with a backbone, a size and their augmentation, and the number of colour channels."""
     if initial:
-        size = f"{initial.width}x{initial.height}"
-        return _fill(settings, backbone=initial.backbone, size=size), initial.channels
+        settings = _fill(settings, backbone=initial.backbone, size=f"{initial.width}x{initial.height}")
+        if settings.colour is not None and settings.orientations:
+            return settings, initial.channels
     profile = profile_images(catalog)
+    # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
+    settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=8 if profile.bilevel else 2)
+    if initial:
+        return settings, initial.channels
     simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
     settings = _fill(settings, backbone=BUILTIN_BACKBONE if simple else PHOTO_BACKBONE)
     if settings.backbone != BUILTIN_BACKBONE:
@@ -42,8 +47,8 @@ def choose_training(settings: Settings, trainable: int, device: torch.device) ->
     return _fill(
         settings,
         epochs=min(max(round(epochs), 6), 60),
-        batch_size=128 if builtin and trainable >= 4000 else 64,
-        lr=3e-3 if builtin else 5e-4,
+        batch_size=128 if builtin and trainable >= 1000 else 64,
+        lr=0.04 if builtin else 5e-4,
         hardness=recipe.hardness,
         solver=recipe.solver,
         refresh_every=recipe.refresh_every,

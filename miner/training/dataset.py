@@ -8,10 +8,12 @@ import pandas as pd
 
 from miner.data.cache import Pixels, load_pixels
 from miner.data.catalog import Catalog, load_catalog
+from miner.data.options import DEMO
 from miner.data.splits import plan_split
 from miner.data.words import count_of, some_of
 from miner.progress import Progress
 from miner.runs.history import BOX_COLUMNS
+from miner.runs.run import Run
 from miner.runs.settings import Settings, parse_size
 
 _COLUMNS = ["path", "root", "identity", "role", "view", "encounter", *BOX_COLUMNS, "split", "from_val"]
@@ -74,6 +76,12 @@ def load_dataset(catalogs: list[Catalog], settings: Settings, channels: int, pro
     if validation:
         _refuse_leaks(table, settings)
     return Dataset(table, stores)
+
+
+def check_data_is_there(run: Run, settings: Settings) -> None:
+    for name in ("data", "images", "boxes", "val"):
+        if (path := getattr(settings, name)) not in (None, DEMO) and not Path(path).exists():
+            raise ValueError(f"{path} is gone. If it has moved, correct `{name}` in {run.settings_file}.")
 
 
 def check_unchanged(recorded: pd.DataFrame, current: pd.DataFrame, settings: Settings) -> None:

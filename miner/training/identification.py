@@ -13,6 +13,7 @@ from miner.progress import Progress
 from miner.runs.run import replacing
 from miner.runs.settings import read_settings
 from miner.runs.verdicts import read_labelled_images
+from miner.training.dataset import check_data_is_there, read_catalogs
 from miner.training.metrics import Protocol, Scorer
 from miner.training.model import Model
 from miner.training.ranking import TOP, fit_threshold, rank_identities
@@ -89,10 +90,15 @@ def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> n
     file = model.run.checkpoint_file(model.epoch).with_suffix(".npy")
     with suppress(OSError, ValueError, EOFError):
         return np.load(file)
-    margin = read_settings(model.run.settings_file).box_margin
+    settings = read_settings(model.run.settings_file)
+    if not all(Path(root).is_dir() for root in images["root"].unique()):  # moved: the settings say where to
+        check_data_is_there(model.run, settings)
+        roots = [str(catalog.root) for catalog in read_catalogs(settings, progress)]
+        images = images.assign(root=np.take(roots, images["from_val"]))
     embeddings = np.empty((len(images), model.network.architecture.dimensions), np.float32)
     for root, rows in images.groupby("root"):
-        read, found = model.embed(Catalog(Path(root), rows.reset_index(drop=True), box_margin=margin), progress)
+        catalog = Catalog(Path(root), rows.reset_index(drop=True), box_margin=settings.box_margin)
+        read, found = model.embed(catalog, progress)
         for path, reason in read.skipped.items():
             raise ValueError(f"The run's image {path} in {root} cannot be read ({reason}). Give --gallery instead.")
         embeddings[rows.index] = found

@@ -1,6 +1,5 @@
 """Gradient descent on an epoch's batches."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import cached_property
@@ -16,26 +15,25 @@ from miner.mining.batches import Batch
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
 from miner.training.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
-from miner.training.dataset import Dataset
 from miner.training.devices import half_precision
-from miner.training.embedding import feed
+from miner.training.embedding import TakePixels, feed
 from miner.training.losses import Loss, Targets
 from miner.training.network import Embedder
+from miner.training.optimisers import make_optimisers
 from miner.training.recipes import RECIPES
 
-WEIGHT_DECAY = 0.05
-WARM_UP = 0.05  # of a cycle
+WARM_UP, COOL_DOWN = 0.05, 0.5  # shares of a cycle
 
 
 class Cycle(NamedTuple):
-    """The epochs over which the learning rate warms up and then falls to nothing."""
+    """The epochs over which the learning rate warms up, holds, and then falls to nothing."""
 
     start: float
     end: float
 
     def share_of_peak(self, epochs_done: float) -> float:
         elapsed = (epochs_done - self.start) / (self.end - self.start)
-        return min(1, elapsed / WARM_UP) * (1 + math.cos(math.pi * elapsed)) / 2
+        return min(1, elapsed / WARM_UP, (1 - elapsed) / COOL_DOWN)
 
 
 class Step(NamedTuple):
@@ -60,30 +58,29 @@ class Objective(nn.Module):
 class Learner:
     """The network with all that its training has to remember."""
 
-    def __init__(self, network: Embedder, dataset: Dataset, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, network: Embedder, take: TakePixels, settings: Settings, device: torch.device, loss: Loss | None = None
+    ) -> None:
+        """`loss` takes the place of the recipe's."""
         assert settings.epochs is not None and settings.lr
         self.network = network.on(device)
-        self.loss = RECIPES[settings.recipe].loss().to(device)
+        self.loss = (loss or RECIPES[settings.recipe].loss(network.architecture.dimensions)).to(device)
         self.cycle = Cycle(0, settings.epochs)
-        self._dataset, self._settings, self.device, self._peak_rate = dataset, settings, device, settings.lr
-        parameters = [*self.network.parameters(), *self.loss.parameters()]
-        groups = [
-            {"params": [weights for weights in parameters if weights.ndim > 1], "weight_decay": WEIGHT_DECAY},
-            {"params": [scales for scales in parameters if scales.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._optimiser = torch.optim.AdamW(groups, lr=settings.lr, fused=device.type != "mps")
+        self._take, self._settings, self.device = take, settings, device
+        self._from_scratch = network.architecture.backbone == BUILTIN_BACKBONE
+        self._optimisers = make_optimisers(self.network, self.loss, settings.lr, from_scratch=self._from_scratch)
         self._scaler = torch.GradScaler("cuda", enabled=half_precision(device) == torch.float16)
 
     @torch.no_grad()
     def settle_statistics(self, images: np.ndarray, obey: Callable[[], None]) -> None:
         """Fit the new normalisation layers to the data. Without this, the first costs would all be near zero."""
-        fresh = self.network if self.network.architecture.backbone == BUILTIN_BACKBONE else self.network.neck
+        fresh = self.network if self._from_scratch else self.network.neck
         layers = [layer for layer in fresh.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
         self.network.eval()
         for layer in layers:
             layer.train().momentum = None  # a plain average
         sample = np.random.default_rng(self._settings.seed).permutation(images)[:256]
-        for pixels in feed(self._dataset.take, np.array_split(sample, -(-len(sample) // 32)), self.device):
+        for pixels in feed(self._take, np.array_split(sample, -(-len(sample) // 32)), self.device):
             self.network(pixels)
             obey()
         for layer in layers:
@@ -92,18 +89,22 @@ class Learner:
     def train(self, epochs_done: int, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Step]:
         codes = np.stack([pd.factorize(labelled[column])[0] for column in ("identity", "view")])
         self._objective.train()
-        pixels = feed(self._dataset.take, [batch.images for batch in batches], self.device)
+        pixels = feed(self._take, [batch.images for batch in batches], self.device)
         for number, (batch, images) in enumerate(zip(batches, pixels, strict=True)):
-            for group in self._optimiser.param_groups:
-                group["lr"] = self._peak_rate * self.cycle.share_of_peak(epochs_done + (number + 0.5) / len(batches))
             arrays = (batch.matching, batch.different, *codes[:, batch.images])
             targets = Targets(*(torch.from_numpy(array).to(self.device, non_blocking=True) for array in arrays))
             step = self._objective(augment(images, self._settings), targets)
-            self._optimiser.zero_grad()
-            self._scaler.scale(step.loss).backward()
-            self._scaler.step(self._optimiser)
-            self._scaler.update()
+            self._descend(step.loss, self.cycle.share_of_peak(epochs_done + (number + 0.5) / len(batches)))
             yield step
+
+    def _descend(self, loss: torch.Tensor, share_of_peak: float) -> None:
+        self._scaler.scale(loss).backward()
+        for optimiser in self._optimisers.values():
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * share_of_peak
+            self._scaler.step(optimiser)
+            optimiser.zero_grad()
+        self._scaler.update()
 
     def share_statistics(self) -> None:
         """Give every rank rank 0's normalisation statistics, so that all embed alike."""
@@ -120,7 +121,7 @@ class Learner:
         groups = {
             "network": self.network.state_dict(),
             "loss": self.loss.state_dict(),
-            "optimiser": optimiser_tensors(self._optimiser),
+            **{name: optimiser_tensors(optimiser) for name, optimiser in self._optimisers.items()},
         }
         architecture = asdict(self.network.architecture)
         return Checkpoint(groups, {"architecture": architecture, "cycle": self.cycle, "amp": self._scaler.state_dict()})
@@ -128,7 +129,8 @@ class Learner:
     def restore(self, checkpoint: Checkpoint, epochs_done: int) -> None:
         """Take up a checkpoint's training state. A new number of epochs starts a new cycle from here."""
         self.loss.load_state_dict(checkpoint.groups["loss"])
-        restore_optimiser(self._optimiser, checkpoint.groups["optimiser"])
+        for name, optimiser in self._optimisers.items():
+            restore_optimiser(optimiser, checkpoint.groups[name])
         if checkpoint.notes["amp"]:
             self._scaler.load_state_dict(checkpoint.notes["amp"])
         earlier = Cycle(*checkpoint.notes["cycle"])

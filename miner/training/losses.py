@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from miner.mining.sources import CostFunction
+
 
 class Targets(NamedTuple):
     """What is known of a batch's k images."""
@@ -21,16 +23,28 @@ def pair_cosines(embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
 
 
 class Loss(nn.Module):
+    """A loss, and the cost that goes with it."""
+
+    def __init__(self, dimensions: int) -> None:
+        super().__init__()
+
     def costs(self, embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
         """The cost that mining would give each pair."""
         return (1 - pair_cosines(embeddings, pairs)) / 2
+
+    def mining_cost(self) -> str | CostFunction:
+        """The same, as `PairMiner` takes it."""
+        return "cosine"
+
+    def prepare_refresh(self) -> None:
+        """Bring `mining_cost` up to date, where it is learned."""
 
 
 class PairLoss(Loss):
     """Binary cross-entropy on the epoch's pairs alone."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, dimensions: int) -> None:
+        super().__init__(dimensions)
         self.log_slope = nn.Parameter(torch.tensor(2.3))
         self.even_cosine = nn.Parameter(torch.tensor(0.5))
 
@@ -45,9 +59,7 @@ class PairLoss(Loss):
 class BatchLoss(Loss):
     """Each match against every impostor in the batch, among which the mined one is usually the hardest."""
 
-    def __init__(self, temperature: float = 0.1) -> None:
-        super().__init__()
-        self.temperature = temperature
+    temperature = 0.1
 
     def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
         logits = embeddings @ embeddings.T / self.temperature

@@ -17,7 +17,7 @@ class Architecture:
     """All that is needed to rebuild a network with no download."""
 
     backbone: str  # builtin, or a timm architecture
-    arguments: dict[str, Any]  # for timm.create_model
+    arguments: dict[str, Any]  # for timm.create_model, or for the built-in network
     width: int
     height: int
     channels: int
@@ -55,11 +55,12 @@ class Embedder(nn.Module):
         return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def new_network(backbone: str, size: tuple[int, int], channels: int) -> Embedder:
-    """An untrained built-in network, or one on a timm model's pretrained weights."""
+def new_network(backbone: str, size: tuple[int, int], channels: int, filters: int = 32) -> Embedder:
+    """An untrained built-in network with `filters` in its first layer, or one on a pretrained timm model."""
     width, height = size
     if backbone == BUILTIN_BACKBONE:
-        return Embedder(Architecture(backbone, {}, width, height, channels, [0.5] * channels, [0.25] * channels, 128))
+        levels = [0.5] * channels, [0.25] * channels
+        return Embedder(Architecture(backbone, {"filters": filters}, width, height, channels, *levels, 128))
     model, name, arguments = _pretrained_backbone(backbone, width, height)
     config: Any = model.pretrained_cfg
     architecture = Architecture(name, arguments, width, height, 3, list(config["mean"]), list(config["std"]), 256)
@@ -100,20 +101,22 @@ def _pretrained_backbone(backbone: str, width: int, height: int) -> tuple[nn.Mod
 
 def _blank_backbone(architecture: Architecture) -> nn.Module:
     if architecture.backbone == BUILTIN_BACKBONE:
-        return _builtin_backbone(architecture.channels, max(architecture.width, architecture.height))
+        return _builtin_backbone(
+            architecture.channels, max(architecture.width, architecture.height), **architecture.arguments
+        )
     import timm
 
     return timm.create_model(architecture.backbone, pretrained=False, **architecture.arguments)
 
 
-def _builtin_backbone(channels: int, side: int) -> nn.Module:
+def _builtin_backbone(channels: int, side: int, filters: int) -> nn.Module:
     """Halves the image until it is at most 4 cells across, and keeps where each feature lies."""
     layers: list[nn.Module] = []
-    features = 32
-    while side > 4 or features < 128:
+    features, most = filters, 4 * filters
+    while side > 4 or features < most:
         # Pooling first leaves the normalisation a quarter of the work.
         convolution = nn.Conv2d(channels, features, 3, padding=1, bias=False)
         layers += [convolution, nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(features), nn.ReLU(inplace=True)]
-        channels, features, side = features, min(2 * features, 128), -(-side // 2)
+        channels, features, side = features, min(2 * features, most), -(-side // 2)
     layers += [nn.Conv2d(channels, features, 3, padding=1, bias=False), nn.BatchNorm2d(features), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Flatten())

@@ -51,7 +51,7 @@ def follow() -> None:
         settings, checkpoint, epochs_done = start
         network = checkpoint.network()
         dataset = load_dataset(read_catalogs(settings, silent), settings, network.architecture.channels, silent)
-        learner = Learner(network, dataset, settings, pick_device(settings.device))
+        learner = Learner(network, dataset.take, settings, pick_device(settings.device))
         learner.restore(checkpoint, epochs_done)
         Trainer(Monitor(None, team), learner, dataset, settings).train()
 

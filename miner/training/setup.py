@@ -1,11 +1,14 @@
 """From a run's folder to a trainer that is ready for its next epoch, whether the first or not."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
+from miner.mining.cancelling import in_background
 from miner.mining.pair_miner import PairMiner
+from miner.runs.commands import was_sent
 from miner.runs.history import read_images
 from miner.runs.recorder import Recorder, training_labels
 from miner.runs.records import record_images
@@ -16,7 +19,7 @@ from miner.runs.status import read_status
 from miner.runs.thumbnails import add_thumbnails
 from miner.training.checkpoints import Checkpoint
 from miner.training.choices import choose_network, choose_training
-from miner.training.dataset import Dataset, check_unchanged, load_dataset, read_catalogs
+from miner.training.dataset import Dataset, check_data_is_there, check_unchanged, load_dataset, read_catalogs
 from miner.training.learner import Learner
 from miner.training.model import Model
 from miner.training.network import Embedder, new_network
@@ -29,32 +32,38 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> tuple
     resumed = epochs_done > 0 or run.checkpoint_file(0).exists()
     checkpoint = Checkpoint.read(run.checkpoint_file(epochs_done)) if resumed else None
 
+    if resumed:
+        check_data_is_there(run, settings)
     catalogs = read_catalogs(settings, session.progress)
     session.progress("Building the network")
     torch.manual_seed(settings.seed)
     network = _resized(checkpoint.network(), settings) if checkpoint else _initial_network(settings)
     settings, channels = choose_network(settings, catalogs[0], device, network.architecture if network else None)
     assert settings.backbone and settings.size
-    network = network or new_network(settings.backbone, parse_size(settings.size), channels)
+    build = partial(new_network, settings.backbone, parse_size(settings.size), channels)
+    network = network or in_background(build, session.obey)  # it may be a long download
     dataset = load_dataset(catalogs, settings, channels, session.progress)
     _enrol(session, dataset, settings)
 
     labels, views = training_labels(dataset.table), dataset.table["view"]
     trainable = PairMiner(labels, views=views).participants
     chosen = choose_training(settings, len(trainable), device)
-    assert chosen.hardness is not None and chosen.solver and chosen.refresh_every
-    learner = Learner(network, dataset, chosen, device)
-    pair_miner = PairMiner(labels, chosen.hardness, chosen.seed, solver=chosen.solver, views=views, device=device)
+    assert chosen.solver and chosen.refresh_every
+    learner = Learner(network, dataset.take, chosen, device)
+    cost = learner.loss.mining_cost()
+    pair_miner = PairMiner(labels, seed=chosen.seed, solver=chosen.solver, cost=cost, views=views, device=device)
     if checkpoint:
         learner.restore(checkpoint, epochs_done)
-        pair_miner.load_state_dict({name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()})
+        session.progress("Restoring the costs")
+        mining = {name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()}
+        pair_miner.load_state_dict(mining, session.obey)
     elif not chosen.init:
         learner.settle_statistics(trainable, session.obey)
     pair_miner.time_budget = chosen.solver_budget
 
-    if chosen.hardness != settings.hardness and not run.query("SELECT 1 FROM commands WHERE name = 'hardness'"):
+    if chosen.hardness != settings.hardness and not was_sent(run, "hardness"):
         session.describe(hardness=chosen.hardness)
-    session.describe(epochs_planned=chosen.epochs)
+    session.describe(epochs_planned=chosen.epochs, metric=pair_miner.metric)
     write_settings(run.settings_file, chosen)
     opening = f"Resumed after epoch {epochs_done}" if resumed else "Started"
     kind = "synthetic images" if catalogs[0].synthetic else "images"

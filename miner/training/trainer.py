@@ -11,6 +11,7 @@ from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
 from miner.mining.arrays import spread_evenly
 from miner.mining.batches import Batch
+from miner.runs.commands import was_sent
 from miner.runs.recorder import Recorder
 from miner.runs.records import EpochOutcome, blank_results
 from miner.runs.settings import Settings
@@ -49,8 +50,19 @@ class Trainer:
             self._validate_and_record(results, images_seen)
 
     def _refresh_if_due(self) -> None:
+        self.monitor.lead(self._follow_noise_schedule)  # before the check, which may solve
         if self.monitor.refresh_due():
+            self.learner.loss.prepare_refresh()
             self.monitor.refresh(self._embed(np.arange(len(self.dataset.table)), "Embedding"))
+            self.monitor.lead(self._follow_noise_schedule)
+
+    def _follow_noise_schedule(self, recorder: Recorder) -> None:
+        noise, pair_miner = RECIPES[self.settings.recipe].noise, recorder.pair_miner
+        if not noise or self.settings.hardness is not None or was_sent(recorder.session.run, "hardness"):
+            return
+        if pair_miner.refreshes:
+            width = noise(recorder.epochs_done / (self.settings.epochs or 1))
+            pair_miner.hardness = round(pair_miner.hardness_of_noise(width), 2)
 
     def _learn(self, batches: list[Batch]) -> tuple[np.ndarray, int]:
         """Train on this rank's batches. Returns the whole team's results by image, and its forward passes."""
@@ -112,5 +124,7 @@ class Trainer:
 
     def _save_checkpoint(self, recorder: Recorder, file: Path) -> None:
         learned = self.learner.checkpoint()
-        mining = {name: torch.from_numpy(array) for name, array in recorder.pair_miner.state_dict().items()}
+        state = recorder.pair_miner.state_dict()
+        state.pop("matrix", None)  # a learned cost's n x n cells: a resume computes them again
+        mining = {name: torch.from_numpy(array) for name, array in state.items()}
         Checkpoint({**learned.groups, "miner": mining}, learned.notes).write(file)

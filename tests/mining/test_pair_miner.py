@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load, save
+from scipy.optimize import linear_sum_assignment
 
 from miner.mining.errors import Infeasible
 from miner.mining.pair_miner import PairMiner
@@ -250,3 +251,17 @@ def test_user_precision_settings_do_not_reach_the_scan(scanner, request):
     with torch.autocast("cpu"):
         pairs = refreshed(labels, embeddings, hardness=1).next_epoch()
     check_mined_optimally(allowed_costs(labels, embeddings), pairs)
+
+
+@pytest.mark.parametrize("width", [0.2, 1.0, 10.0])
+def test_the_hardness_of_a_noise_mines_as_that_noise_does(width):
+    rng = np.random.default_rng(0)
+    embeddings = rng.normal(size=(1000, 16))
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    labels, costs = np.arange(1000) // 2, (1 - embeddings @ embeddings.T) / 2
+    noisy = np.where(labels[:, None] == labels, np.inf, costs + rng.uniform(0, width, costs.shape))
+    pair_miner = PairMiner(labels)
+    pair_miner.refresh(embeddings)
+    pair_miner.hardness = pair_miner.hardness_of_noise(width)
+    expected = costs[linear_sum_assignment(noisy)].mean()
+    assert pair_miner.next_epoch().different_costs.mean() == pytest.approx(expected, rel=0.04)

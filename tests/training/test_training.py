@@ -28,13 +28,13 @@ def said(run):
 
 def test_a_run_records_what_the_pages_show(trained_run):
     epochs, images = read_epochs(trained_run), read_images(trained_run)
-    assert epochs["refresh"].tolist() == [1, 1, 2, 2]
+    assert epochs["refresh"].tolist() == [1, 1, 1, 2]
     assert read_refreshes(trained_run)["reason"].tolist() == ["start", "stale"]
     assert (epochs[["solve_seconds", "train_seconds", "record_seconds"]] > 0).all(axis=None)
-    assert (epochs["embed_seconds"] > 0).tolist() == [True, False, True, False]
+    assert (epochs["embed_seconds"] > 0).tolist() == [True, False, False, True]
     assert len(read_thumbnails(trained_run, images.index)) == len(images) == 120
 
-    pairs, embeddings = read_pairs(trained_run, 3, "different"), read_snapshot(trained_run, 2).embeddings.astype(float)
+    pairs, embeddings = read_pairs(trained_run, 4, "different"), read_snapshot(trained_run, 2).embeddings.astype(float)
     cosines = (embeddings[pairs["a"]] * embeddings[pairs["b"]]).sum(axis=1)
     np.testing.assert_allclose(pairs["cost"], (1 - cosines) / 2, atol=1e-3)
     assert pairs["cost"].is_monotonic_increasing
@@ -71,7 +71,7 @@ def test_with_no_validation_everything_trains_and_the_last_checkpoint_is_used(ti
 
 
 def test_random_mode_still_records_costs(tiny_data, tmp_path):
-    run = train_here((tmp_path / "run", quick_settings(tiny_data, mode="random", epochs=3)))
+    run = train_here((tmp_path / "run", quick_settings(tiny_data, mode="random", epochs=3, refresh_every=2)))
     assert read_epochs(run)["solver"].tolist() == ["random"] * 3
     assert kept_snapshots(run) == [1, 2]
     assert np.isfinite(read_pairs(run, 3, "different")["cost"]).all()
@@ -105,10 +105,10 @@ def test_a_finished_run_trains_on_with_a_new_cycle(run_copy):
 def test_divergence_fails_the_run_and_spares_its_checkpoints(run_copy):
     before = chosen_epoch(run_copy)[1]
     last = Checkpoint.read(run_copy.checkpoint_file(4))
-    last.groups["optimiser"]["0.exp_avg"].fill_(torch.inf)
+    last.groups["adamw"]["0.exp_avg"].fill_(torch.inf)
     last.write(run_copy.checkpoint_file(4))
     run_copy.settings_file.write_text(
-        run_copy.settings_file.read_text().replace("refresh_every = 2", "refresh_every = 9")
+        run_copy.settings_file.read_text().replace("refresh_every = 3", "refresh_every = 9")
     )
     with pytest.raises(FloatingPointError):
         train_here(run_copy, epochs=6)
