@@ -55,7 +55,8 @@ def start_miner():
     processes = []
 
     def start(arguments):
-        processes.append(subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True))
+        output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+        processes.append(subprocess.Popen(arguments, **output, start_new_session=True))
         return processes[-1]
 
     yield start

@@ -1,23 +1,19 @@
 """The real command, in real processes."""
 
 import io
-import os
 import signal
 import time
 
-import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import torch
 
 from miner.cli import main
 from miner.runs.commands import send
-from miner.runs.history import read_epochs, read_partners, read_refreshes
+from miner.runs.history import read_epochs, read_refreshes
 from miner.runs.run import Run
 from miner.runs.status import read_status
-from miner.training.checkpoints import Checkpoint
-from tests.sample_data import command, pair_miner, pair_miner_json, wait_for_status, wait_until
+from tests.sample_data import command, pair_miner, pair_miner_json, wait_for_status
 
 
 def test_status_and_pairs_of_a_finished_run(trained_run):
@@ -108,49 +104,3 @@ def test_a_running_miner_obeys_every_command(tiny_data, tmp_path, start_miner):
     assert miner.wait(60) == 0
     assert read_status(run).state == "stopped"
     assert not any(child.is_running() for child in children)
-
-
-def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start_miner):
-    """PAIR_MINER_KILLS=50 makes it a soak test."""
-    rng = np.random.default_rng(0)
-    kills_left = int(os.environ.get("PAIR_MINER_KILLS", 2))
-    while kills_left:
-        folder = tmp_path / f"run{kills_left}"
-        arguments = ("train", "--config", trained_run.settings_file, "--run", folder)
-        for epoch in sorted(rng.choice(3, min(kills_left, 2), replace=False)):
-            resumes_from = read_status(Run.open(folder)).events if folder.exists() else 0
-            miner = start_miner(command(*arguments))
-            wait_until(lambda: has_reached(folder, epoch, resumes_from))  # noqa: B023
-            kill_during_a_write(miner, folder, rng)
-            done = wait_for_status(folder, lambda now: not now.active).epochs_done
-            assert done >= epoch
-            arguments, kills_left = ("resume", folder), kills_left - 1
-            if done == 4:
-                break
-        run = Run.open(folder)
-        if read_status(run).state != "finished":
-            assert read_status(run).state == "failed"
-            pair_miner("resume", folder)
-
-        for epoch in range(1, 5):
-            assert read_partners(run, epoch).tobytes() == read_partners(trained_run, epoch).tobytes()
-        ours, unbroken = (Checkpoint.read(each.checkpoint_file(4)).groups["network"] for each in (run, trained_run))
-        torch.testing.assert_close(ours, unbroken, rtol=0, atol=0)
-        assert not list(folder.rglob(".draft-*"))
-
-
-def has_reached(folder, epoch, events_before):
-    status = (folder / "run.sqlite").exists() and read_status(Run.open(folder))
-    return status and status.epochs_done >= epoch and status.events > events_before
-
-
-def kill_during_a_write(miner, folder, rng):
-    """Half of the time in the middle of an array file, and otherwise at any moment of an epoch."""
-    if rng.random() < 0.5:
-        deadline = time.monotonic() + 2
-        while time.monotonic() < deadline and not any(folder.glob("*/.draft-*")):
-            pass
-    else:
-        time.sleep(rng.uniform(0, 0.15))
-    miner.kill()
-    miner.wait()

@@ -2,8 +2,17 @@
 
 import os
 import sys
+from typing import NoReturn
 
 from miner.cli.parser import build_parser
+from miner.mining.cancelling import has_abandoned_work
+
+
+def run() -> NoReturn:
+    code = main()
+    if has_abandoned_work():  # Python would wait for it
+        os._exit(code)
+    sys.exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:

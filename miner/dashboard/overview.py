@@ -8,9 +8,8 @@ from miner.dashboard import wording
 from miner.dashboard.curves import SCORES, Curves
 from miner.dashboard.live import show_progress
 from miner.dashboard.markup import Content, tag
-from miner.dashboard.run_list import delete_run
+from miner.dashboard.run_list import delete_button
 from miner.dashboard.timing import stage_seconds
-from miner.dashboard.troubles import attempt
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import Stat, caption, heading, notice
 from miner.runs.events import read_events
@@ -84,13 +83,4 @@ def housekeeping(view: RunView) -> None:
         if view.run.settings_file.exists():
             with st.popover("Settings", icon=":material/tune:"):
                 st.html(tag("pre.pm-log", view.run.settings_file.read_text(encoding="utf-8", errors="replace")))
-        blocked = "Stop the run first." if view.status.active else None
-        with st.popover(
-            "Delete run",
-            icon=":material/delete:",
-            disabled=bool(blocked),
-            help=blocked,
-            key=f"delete-{view.status.uid}",
-        ):
-            caption(f"Delete “{view.run.name}” with its checkpoints and records? Your images are not touched.")
-            st.button("Delete for good", type="primary", on_click=attempt, args=(lambda: delete_run(view),))
+        delete_button(view.run, view.status)

@@ -2,17 +2,19 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 
 from miner.dashboard import url
-from miner.dashboard.troubles import cause
+from miner.dashboard.troubles import attempt, cause
 from miner.dashboard.view import RunView
+from miner.dashboard.widgets import caption
 from miner.data.options import DEMO
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, RunError, list_runs, runs_folder
 from miner.runs.settings import Settings
-from miner.runs.status import read_status
+from miner.runs.status import Status, is_locked, read_status
 
 DEMO_EPOCHS = 12
 # Its presence in the runs folder means that an empty list of runs is no first visit.
@@ -46,7 +48,7 @@ def read_selection(name: str) -> Selection:
 
 def select_run(*, start_demo: bool) -> Selection:
     selection = read_selection(url.text("run"))
-    if start_demo and not selection.names:
+    if start_demo and not selection.names and not selection.name:
         try:
             if start_first_demo():
                 selection = read_selection(DEMO)
@@ -82,12 +84,21 @@ def run_picker(selection: Selection) -> None:
     )
 
 
-def delete_run(view: RunView) -> str:
-    status = read_status(view.run)
-    if status.active or status.uid != view.status.uid:
-        raise RunError(f"{view.run.name} has been started again since this page was drawn, so it was not deleted.")
+def delete_button(run: Run, status: Status | None) -> None:
+    """Asks before it deletes. A run that cannot be opened has no status."""
+    blocked = "Stop the run first." if status and status.active else None
+    key = f"delete-{status.uid if status else run.name}"
+    with st.popover("Delete run", icon=":material/delete:", disabled=bool(blocked), help=blocked, key=key):
+        caption(f"Delete “{run.name}” with its checkpoints and records? Your images are not touched.")
+        st.button("Delete for good", type="primary", on_click=attempt, args=(partial(delete_run, run, status),))
+
+
+def delete_run(run: Run, drawn: Status | None) -> str:
+    now = (view := read_selection(run.name).view) and view.status
+    if is_locked(run) or (now and (now.active or not drawn or now.uid != drawn.uid)):
+        raise RunError(f"{run.name} has been started again since this page was drawn, so it was not deleted.")
     with suppress(OSError):
         (runs_folder() / WELCOMED).touch()
-    view.run.delete()
+    run.delete()
     st.query_params.clear()
     return "The run was deleted."

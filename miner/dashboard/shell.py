@@ -11,6 +11,7 @@ from miner.dashboard.markup import tag
 from miner.dashboard.troubles import explained, show_failure, show_refusal
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import empty_state
+from miner.runs.run import Run, runs_folder
 
 PAGES = (
     ("app.py", "Overview", "monitoring"),
@@ -37,10 +38,12 @@ def page(title: str, lead: str) -> Iterator[None]:
 @contextmanager
 def run_page(title: str, lead: str) -> Iterator[RunView]:
     """A page about the selected run. It is drawn again whenever the run has something new."""
-    view, problem = _frame(title, lead, about_run=True)
-    if view is None:
+    selection = _frame(title, lead, about_run=True)
+    if (view := selection.view) is None:
         with explained():
-            empty_state(*problem)
+            empty_state(*selection.problem)
+        if selection.name in selection.names:
+            run_list.delete_button(Run(runs_folder() / selection.name), None)
         st.page_link("pages/80_New_run.py", label="Start a new run", icon=":material/add_circle:")
         st.stop()
     with st.container(), explained():
@@ -48,7 +51,7 @@ def run_page(title: str, lead: str) -> Iterator[RunView]:
     details.show_opened(view)
 
 
-def _frame(title: str, lead: str, *, about_run: bool) -> tuple[RunView | None, tuple[str, str]]:
+def _frame(title: str, lead: str, *, about_run: bool) -> run_list.Selection:
     st.set_page_config(f"{title} · Pair Miner", asset("logo.svg"), layout="wide", initial_sidebar_state=250)
     st.html(f"<style>{asset('style.css')}</style>")
     st.logo(asset("logo.svg"), size="large")
@@ -66,7 +69,7 @@ def _frame(title: str, lead: str, *, about_run: bool) -> tuple[RunView | None, t
         show_refusal()
         if about_run and view and view.status.state == "failed":
             show_failure(view)
-    return view, selection.problem
+    return selection
 
 
 def _navigation() -> None:

@@ -1,5 +1,6 @@
 """Writing a run's images, refreshes and epochs. Arrays land before the rows that announce them."""
 
+import io
 import json
 import math
 import time
@@ -151,8 +152,10 @@ def roll_back(run: Run, epochs_done: int) -> None:
 
 
 def _save(file: Path, array: np.ndarray) -> None:
+    content = io.BytesIO()  # NumPy's own writing hides the cause of a failure, such as a full disk
+    np.save(content, array)
     with replacing(file) as draft:
-        np.save(draft, array)
+        draft.write_bytes(content.getbuffer())
 
 
 def _mean(costs: np.ndarray) -> float | None:

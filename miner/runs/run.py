@@ -6,7 +6,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -122,7 +122,9 @@ class Run:
 
     def delete(self) -> None:
         """Remove the run. Files that Pair Miner did not put there stay, and their folder with them."""
-        for file in (self.database_file, self.thumbnails_file, self.settings_file, self.lock_file, self.log_file):
+        files = self.database_file, self.thumbnails_file, self.settings_file, self.lock_file, self.log_file
+        journals = (file.with_suffix(".sqlite-journal") for file in (self.database_file, self.thumbnails_file))
+        for file in (*files, *journals, *self.folder.glob(".draft-*")):
             file.unlink(missing_ok=True)
         for folder in (self.epochs_folder, self.snapshots_folder, self.checkpoints_folder):
             shutil.rmtree(folder, ignore_errors=True)
@@ -136,8 +138,11 @@ def runs_folder() -> Path:
 
 def list_runs(folder: Path) -> list[Path]:
     """The run folders in `folder`, the most recently active first. Broken ones are listed too."""
-    databases = sorted(folder.glob("*/run.sqlite"), key=lambda file: file.stat().st_mtime, reverse=True)
-    return [file.parent for file in databases]
+    changed = {}
+    for run in folder.glob("*"):
+        with suppress(OSError):  # no run, or one that has just been deleted
+            changed[run] = Run(run).database_file.stat().st_mtime
+    return sorted(changed, key=changed.__getitem__, reverse=True)
 
 
 @contextmanager
@@ -171,5 +176,10 @@ def replacing(file: Path) -> Iterator[Path]:
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
         draft.replace(file)
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(draft)):  # a failed write names no file
+            raise OSError(f"Cannot write {file}: {error.strerror}.") from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

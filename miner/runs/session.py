@@ -49,9 +49,15 @@ class Session:
             self._lock.acquire(timeout=1)  # a reader may be testing the lock
         except Timeout:
             raise RunError(f"Another miner is already working on {self.run.folder}.") from None
-        with self.run.transaction() as database:
-            update(database, "status", STATUS_ROW, error="")
-            self._beat(database)
+        except OSError as error:
+            raise RunError(f"Cannot write to {self.run.folder}: {error.strerror}.") from error
+        try:
+            with self.run.transaction() as database:
+                update(database, "status", STATUS_ROW, error="")
+                self._beat(database)
+        except RunError:
+            self._lock.release()
+            raise
         self._listener.start()
         return self
 

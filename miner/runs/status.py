@@ -1,5 +1,6 @@
 """Whether a run's miner is alive, and what it is doing."""
 
+import shutil
 import time
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from miner.runs.run import Run
 
 State = Literal["starting", "running", "paused", "stopped", "finished", "failed"]
 STATUS_ROW = 1
+_FULL_DISK_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ def read_status(run: Run) -> Status:
     flags: dict[str, Any] = {field.name: bool(row[field.name]) for field in fields(Status) if field.type is bool}
     status = Status(**{field.name: row[field.name] for field in fields(Status)} | flags)
     # The heartbeat speaks for a miner on another machine, and the lock for one that is too busy to beat.
-    if status.active and time.time() > row["alive_until"] and not _is_locked(run):
-        return replace(status, state="failed", error="The miner ended without a word: it was killed, or it crashed.")
+    if status.active and time.time() > row["alive_until"] and not is_locked(run):
+        # On a full disk, a miner cannot even record why it failed.
+        full = shutil.disk_usage(run.folder).free < _FULL_DISK_BYTES
+        cause = "its disk is full" if full else "it was killed, or it crashed"
+        return replace(status, state="failed", error=f"The miner ended without a word: {cause}.")
     return status
 
 
-def _is_locked(run: Run) -> bool:
+def is_locked(run: Run) -> bool:
     try:
         with FileLock(run.lock_file, blocking=False):
             return False

@@ -73,7 +73,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
         html = html_of(open_page(OVERVIEW))
         assert "Getting ready" in html and "Synthetic data" in html
         with pytest.raises(ValueError, match="not deleted"):
-            run_list.delete_run(run_list.read_selection("demo").view)
+            run_list.delete_run(demo, read_status(demo))
     finally:
         stop_miner(demo)
     app = open_page(OVERVIEW)
@@ -97,6 +97,32 @@ def test_a_broken_run_does_not_hide_the_others(copied, own_runs):
     app = open_page(OVERVIEW)
     assert app.selectbox[0].options == ["broken", "copy"] and "Finished." in html_of(app)
     assert "This run cannot be opened" in html_of(app.selectbox[0].select("broken").run())
+    (own_runs / "broken" / "notes.txt").write_text("mine")
+    assert button(app, "Delete for good").click().run().selectbox[0].options == ["copy"]
+    assert [file.name for file in (own_runs / "broken").iterdir()] == ["notes.txt"]
+
+
+def test_a_run_that_is_deleted_while_it_is_shown_says_so(copied):
+    app = open_page(MATRIX, run="copy")
+    shutil.rmtree(copied.folder)
+    assert "This run is gone" in html_of(app.run()) and not app.exception
+
+
+def test_a_run_of_a_newer_format_asks_for_an_upgrade(copied):
+    with copied.transaction() as database:
+        database.execute("PRAGMA user_version = 99")
+    for html in every_page().values():
+        assert "has run format 99" in html
+
+
+@pytest.mark.parametrize("damage", ["emptied", "halved", "deleted"])
+@pytest.mark.parametrize("files", ["epochs/*", "snapshots/*", "thumbnails.sqlite", "run.sqlite", "settings.toml"])
+def test_no_damaged_file_shows_as_a_fault_of_the_page(copied, files, damage):
+    for file in list(copied.folder.glob(files)):
+        kept = file.read_bytes()[: file.stat().st_size // 2 if damage == "halved" else 0]
+        file.unlink() if damage == "deleted" else file.write_bytes(kept)
+    for script, _, _ in PAGES[:8]:
+        assert "terminal has the details" not in html_of(open_page(script, run="copy", pair="0-5"))
 
 
 def test_a_damaged_snapshot_is_named(copied):

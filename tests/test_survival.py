@@ -1,0 +1,212 @@
+"""What days of training bring: kills, signals, full disks and things that move. All with real processes."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+import torch
+
+from miner.cli import main
+from miner.runs.history import read_partners
+from miner.runs.run import Run
+from miner.runs.snapshots import kept_snapshots
+from miner.runs.status import read_status
+from miner.training.checkpoints import Checkpoint
+from miner.training.learner import Learner
+from tests.sample_data import (
+    command,
+    pair_miner,
+    quick_settings,
+    train_here,
+    wait_for_status,
+    wait_until,
+    write_folder,
+)
+
+SOAK = bool(os.environ.get("PAIR_MINER_SOAK"))
+
+
+def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start_miner):
+    rng = np.random.default_rng(0)
+    kills_left = 50 if SOAK else 2
+    while kills_left:
+        folder = tmp_path / f"run{kills_left}"
+        arguments = ("train", "--config", trained_run.settings_file, "--run", folder)
+        for epoch in sorted(rng.choice(3, min(kills_left, 2), replace=False)):
+            resumes_from = read_status(Run.open(folder)).events if folder.exists() else 0
+            miner = start_miner(command(*arguments))
+            wait_until(lambda: has_reached(folder, epoch, resumes_from))  # noqa: B023
+            kill_during_a_write(miner, folder, rng)
+            done = wait_for_status(folder, lambda now: not now.active).epochs_done
+            assert done >= epoch
+            arguments, kills_left = ("resume", folder), kills_left - 1
+            if done == 4:
+                break
+        run = Run.open(folder)
+        if read_status(run).state != "finished":
+            assert read_status(run).state == "failed"
+            pair_miner("resume", folder)
+
+        for epoch in range(1, 5):
+            assert read_partners(run, epoch).tobytes() == read_partners(trained_run, epoch).tobytes()
+        ours, unbroken = (Checkpoint.read(each.checkpoint_file(4)).groups["network"] for each in (run, trained_run))
+        torch.testing.assert_close(ours, unbroken, rtol=0, atol=0)
+        assert not list(folder.rglob(".draft-*"))
+
+
+def has_reached(folder, epoch, events_before):
+    status = (folder / "run.sqlite").exists() and read_status(Run.open(folder))
+    return status and status.epochs_done >= epoch and status.events > events_before
+
+
+def kill_during_a_write(miner, folder, rng):
+    """Half of the time in the middle of an array file, and otherwise at any moment of an epoch."""
+    if rng.random() < 0.5:
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline and not any(folder.glob("*/.draft-*")):
+            pass
+    else:
+        time.sleep(rng.uniform(0, 0.15))
+    miner.kill()
+    miner.wait()
+
+
+def stop_with(number, miner, folder):
+    """Signal the whole group, as a terminal does. The miner must leave without waiting for its work."""
+    children = psutil.Process(miner.pid).children(recursive=True)
+    os.killpg(miner.pid, number)
+    assert (miner.wait(30), read_status(Run.open(folder)).state) == (0, "stopped")
+    assert "Traceback" not in miner.stderr.read()
+    assert not psutil.wait_procs(children, timeout=5)[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_solve_that_would_never_end(number, tmp_path, start_miner):
+    data, folder = write_folder(tmp_path / "data", 105, 2), tmp_path / "run"
+    miner = start_miner(command("train", data, "--run", folder, "--solver", "lapjv", "--val-fraction", 0, "--size", 16))
+
+    def suspend_the_solver():
+        with suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(miner.pid).children():
+                if "mining.dense" in " ".join(child.cmdline()):
+                    child.suspend()
+                    return True
+        return False
+
+    wait_until(suspend_the_solver)
+    stop_with(number, miner, folder)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+def test_ctrl_c_does_not_wait_for_a_download(tiny_data, tmp_path, start_miner, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as stalled_hub:
+        stalled_hub.settimeout(120)
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{stalled_hub.getsockname()[1]}")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "600")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        miner = start_miner(command("train", tiny_data, "--run", tmp_path / "run", "--backbone", "some/model"))
+        with stalled_hub.accept()[0]:
+            stop_with(signal.SIGINT, miner, tmp_path / "run")
+
+
+def on_a_small_disk(folder, script, **variables):
+    """Run a shell script that sees an 8 MB disk at $DISK, and the command as `miner`."""
+    folder.mkdir()
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = 'mount -t tmpfs -o size=8m none "$DISK"'
+    variables = os.environ | {"DISK": folder, "PYTHON": sys.executable} | variables
+    if not shutil.which("unshare") or subprocess.run([*private, mount], env=variables, capture_output=True).returncode:
+        pytest.skip("This system gives no private mounts.")
+    script = f'{mount}; miner() {{ "$PYTHON" -m miner "$@" 2>&1 || echo "exit $?"; }}\n{script}'
+    said = subprocess.run([*private, script], env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert "Traceback" not in said
+    return said
+
+
+def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_data, tmp_path):
+    script = """
+        head -c 5m /dev/zero > "$DISK/other"
+        miner train "$DATA" --run "$DISK/run" --epochs 2 --device cpu
+        miner status "$DISK/run"
+        mount -o remount,size=64m "$DISK"
+        miner resume "$DISK/run"
+    """
+    said = on_a_small_disk(tmp_path / "disk", script, DATA=tiny_data)
+    assert "000001.safetensors: No space left on device.\nexit 2" in said
+    assert "failed: Cannot write" in said
+    assert "is finished after 2 epochs" in said
+
+
+def test_a_disk_too_full_to_record_the_failure_is_named_too(tmp_path):
+    script = """
+        "$PYTHON" -c "$DIE" "$DISK/run"
+        cat /dev/zero > "$DISK/other" 2> /dev/null || true
+        miner status "$DISK/run"
+        miner resume "$DISK/run"
+    """
+    die = "import sys, miner.runs.run as r; r.STARTUP_SECONDS = 0; r.Run.create(sys.argv[1], mode='lap', hardness=1)"
+    said = on_a_small_disk(tmp_path / "disk", script, DIE=die)
+    assert "its disk is full" in said and "database or disk is full" in said
+
+
+def test_a_read_only_run_can_be_read_and_used_but_not_resumed(run_copy, tiny_data, tmp_path):
+    script = """
+        mount --bind "$RUN" "$DISK" && mount -o remount,bind,ro "$DISK"
+        miner status "$DISK"
+        miner identify "$DISK" "$DATA" -o "$RUN/../matches.csv"
+        miner resume "$DISK" --epochs 5
+    """
+    said = on_a_small_disk(tmp_path / "disk", script, RUN=run_copy.folder, DATA=tiny_data)
+    assert "finished" in said and len((tmp_path / "matches.csv").read_text().splitlines()) == 121
+    assert said.endswith("Read-only file system.\nexit 2\n") and said.count("exit") == 1
+
+
+def test_a_run_follows_its_images_once_it_is_told_where_they_went(tmp_path, capsys):
+    data = write_folder(tmp_path / "data", 4, 3)
+    train_here((tmp_path / "run", quick_settings(data)))
+    run, moved = Run.open((tmp_path / "run").rename(tmp_path / "moved run")), data.rename(tmp_path / "moved data")
+    identify = ["identify", str(run.folder), str(moved), "-o", str(tmp_path / "matches.csv")]
+    for arguments in (identify, ["resume", str(run.folder), "--epochs", "2"]):
+        assert main(arguments) == 2
+        assert f"{data} is gone" in capsys.readouterr().err
+
+    run.settings_file.write_text(run.settings_file.read_text().replace('data"', 'moved data"'))
+    assert main(identify) == 0
+    assert read_status(train_here(run, epochs=2)).epochs_done == 2
+
+
+def test_running_out_of_gpu_memory_is_named_and_loses_nothing(run_copy, monkeypatch, capsys):
+    def exhausted(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Learner, "train", exhausted)
+        assert main(["resume", str(run_copy.folder), "--epochs", "5"]) == 1
+    assert "Lower batch_size" in capsys.readouterr().err and "out of memory" in read_status(run_copy).error
+    assert read_status(train_here(run_copy)).epochs_done == 5
+
+
+@pytest.mark.skipif(not SOAK, reason="set PAIR_MINER_SOAK=1")
+def test_400_epochs_keep_to_their_memory_and_their_disk_budget(tiny_data, tmp_path, start_miner):
+    folder = tmp_path / "run"
+    miner = start_miner(command("train", tiny_data, "--run", folder, "--epochs", 999, "--disk-budget-mb", 6))
+    miner_process, used = psutil.Process(miner.pid), []
+    for epoch in (100, 200, 300, 400):
+        wait_for_status(folder, lambda status: status.epochs_done >= epoch)  # noqa: B023
+        used.append((miner_process.memory_info().rss, len(miner_process.open_files()), miner_process.num_threads()))
+    pair_miner("send", folder, "stop")
+    miner.wait(60)
+    assert (np.subtract(used[-1], used[0]) < (50e6, 4, 4)).all(), used
+    kept = [file for file in folder.rglob("*.*") if file.parent.name != "checkpoints"]
+    assert sum(file.stat().st_size for file in kept) < 6.1e6
+    assert 2 < len(kept_snapshots(Run.open(folder))) < read_status(Run.open(folder)).refreshes
