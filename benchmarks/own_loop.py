@@ -29,7 +29,7 @@ def measure(items: int, folder: Path) -> tuple[float, float, float]:
     loss = torch.zeros((), device=device)
 
     started = time.perf_counter()
-    with miner.watch(folder, miner.PairMiner(labels)) as monitor:
+    with miner.watch(folder, miner.PairMiner(labels), refresh_every=2) as monitor:
         sampler = miner.PairSampler(monitor, batch_size=128)
         ready = time.perf_counter()
         for _ in range(EPOCHS):

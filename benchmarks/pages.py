@@ -21,6 +21,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from miner import PairMiner
+from miner.dashboard import shell
 from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
 from miner.data.options import DEMO
@@ -35,7 +36,7 @@ from miner.runs.thumbnails import add_thumbnails
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner
 from tests.sample_data import wait_until
 
-PAGES = ("Overview", "Cost matrix", "Hardest pairs", "Drift", "Solver", "New run", "How it works")
+PAGES = tuple(label for _, label, _ in shell.PAGES)
 # Each click: its page, and what to press.
 CLICKS = {
     "Next page of pairs": ("Hardest pairs", "text=Next →"),

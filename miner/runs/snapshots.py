@@ -1,6 +1,7 @@
 """The arrays kept from each refresh, and their thinning to a disk budget."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -55,5 +56,6 @@ def thin_snapshots(run: Run, budget_bytes: float) -> int:
         least_missed = 1 + int(np.argmin(np.subtract(kept[2:], kept[:-2])))
         file = run.snapshot_file(kept.pop(least_missed))
         used -= file.stat().st_size
-        file.unlink()
+        with suppress(PermissionError):  # Windows keeps a file that a page is reading: it goes next time
+            file.unlink()
     return before - len(kept)

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,8 @@ def prune_checkpoints(run: Run) -> None:
     status = read_status(run)
     for file in run.checkpoints_folder.glob("[0-9]*"):  # with the embeddings that `identify` keeps beside them
         if int(file.stem) not in (status.epochs_done, status.best_epoch):
-            file.unlink()
+            with suppress(PermissionError):  # Windows keeps a file that is being read: it goes next time
+                file.unlink()
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:

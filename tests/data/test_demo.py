@@ -8,7 +8,7 @@ from miner.data.cache import load_pixels
 from miner.data.catalog import load_catalog
 from miner.data.demo import dataset
 from miner.data.demo.dataset import draw_demo
-from miner.data.demo.plan import UNKNOWN, DemoSpec, plan_demo, planted_truth
+from miner.data.demo.plan import UNKNOWN, DemoSpec, plan_demo
 
 small = partial(DemoSpec, whales=10, split_identities=1, wrong_labels=1, duplicates=1)
 
@@ -46,7 +46,7 @@ def test_a_seed_fixes_every_byte_and_a_copy_is_nearest_its_original(tmp_path):
     assert contents(file) == contents(draw_demo(tmp_path / "b", small()))
     pixels = load_pixels(load_catalog(str(file)), (32, 16), 3)
     paths = pixels.catalog.table.path.tolist()
-    ((original, copy),) = planted_truth(small()).duplicates
+    ((original, copy),) = plan_demo(small()).truth.duplicates
     distances = np.abs(pixels.take(range(len(paths))).astype(int) - pixels.take([paths.index(copy)])).sum((1, 2, 3))
     assert paths[distances.argsort()[1]] == original
 

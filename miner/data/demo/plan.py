@@ -79,7 +79,3 @@ def plan_demo(spec: DemoSpec) -> Plan:
     photos = [photo for album in albums for photo in album]
     truth.identities.update({photo.path: labels[photo.whale] for photo in photos})
     return Plan(photos, families, truth)
-
-
-def planted_truth(spec: DemoSpec) -> PlantedTruth:
-    return plan_demo(spec).truth
