@@ -139,10 +139,10 @@ def record_outcome(run: Run, epoch: int, outcome: EpochOutcome, record_seconds: 
 def roll_back(run: Run, epochs_done: int) -> None:
     """Forget all that an earlier miner recorded after the given epoch."""
     with run.transaction() as database:
-        epochs = database.execute("DELETE FROM epochs WHERE epoch > ? RETURNING epoch", (epochs_done,)).fetchall()
-        refreshes = database.execute(
-            "DELETE FROM refreshes WHERE first_epoch > ? RETURNING refresh, reason", (epochs_done,)
-        ).fetchall()
+        epochs = database.execute("SELECT epoch FROM epochs WHERE epoch > ?", (epochs_done,)).fetchall()
+        refreshes = database.execute("SELECT * FROM refreshes WHERE first_epoch > ?", (epochs_done,)).fetchall()
+        database.execute("DELETE FROM epochs WHERE epoch > ?", (epochs_done,))
+        database.execute("DELETE FROM refreshes WHERE first_epoch > ?", (epochs_done,))
         if any(row["reason"] == "requested" for row in refreshes):
             update(database, "status", STATUS_ROW, refresh_requested=True)
     files = [run.snapshot_file(row["refresh"]) for row in refreshes] + list(run.folder.glob("*/.draft-*"))

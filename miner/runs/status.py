@@ -69,7 +69,7 @@ def read_status(run: Run) -> Status:
 
 def is_locked(run: Run) -> bool:
     try:
-        with FileLock(run.lock_file, blocking=False):
+        with FileLock(run.lock_file, timeout=0):
             return False
     except Timeout:
         return True

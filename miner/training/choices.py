@@ -8,8 +8,10 @@ import torch
 
 from miner.data.catalog import Catalog
 from miner.data.profile import ImageProfile, profile_images
+from miner.mining.sources import MAX_STORED_IMAGES
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.network import Architecture
+from miner.training.piotte import HeadLoss
 from miner.training.recipes import RECIPES
 
 PHOTO_BACKBONE = "resnet18.a1_in1k"
@@ -41,6 +43,11 @@ def choose_network(
 
 def choose_training(settings: Settings, trainable: int, device: torch.device) -> Settings:
     recipe = RECIPES[settings.recipe]
+    if recipe.loss is HeadLoss and trainable > MAX_STORED_IMAGES:
+        raise ValueError(
+            f"The {settings.recipe} recipe stores a cost for every pair, so it takes at most {MAX_STORED_IMAGES:,} "
+            f"trainable images, not {trainable:,}. The default recipe has no such limit."
+        )
     builtin = settings.backbone == BUILTIN_BACKBONE
     # Small sets get more epochs, though not in proportion, as they are learned by heart sooner.
     epochs = (1800 if builtin else 300) * (1 if device.type == "cpu" else 3) / math.sqrt(trainable)

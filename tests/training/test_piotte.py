@@ -5,11 +5,13 @@ import pytest
 import torch
 
 from miner.runs.history import read_epochs, read_pairs, read_partners
+from miner.runs.launch import create_run
 from miner.runs.run import Run, insert, update
 from miner.runs.session import Session
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import STATUS_ROW, read_status
 from miner.training.checkpoints import Checkpoint
+from miner.training.choices import choose_training
 from miner.training.piotte import HeadLoss, noise_schedule
 from miner.training.ranks import lead
 from tests.sample_data import quick_settings, train_here
@@ -18,8 +20,6 @@ from tests.sample_data import quick_settings, train_here
 @pytest.fixture(scope="module")
 def runs(tiny_data, tmp_path_factory):
     """A run of 8 epochs, and a copy of it as it stood in epoch 7, between two refreshes."""
-    from miner.runs.launch import create_run
-
     folder = tmp_path_factory.mktemp("piotte")
     whole = create_run(folder / "whole", quick_settings(tiny_data, recipe="piotte", epochs=8))
 
@@ -75,3 +75,8 @@ def test_the_users_hardness_ends_the_schedule(runs, tmp_path):
         insert(database, "commands", name="hardness", value=0.11, sent_at=1, acknowledged_at=1)
         update(database, "status", STATUS_ROW, hardness=0.11)
     assert read_epochs(train_here(run))["hardness"].tolist()[-2:] == [0.11, 0.11]
+
+
+def test_too_many_images_for_a_stored_matrix_are_refused():
+    with pytest.raises(ValueError, match=r"piotte recipe .* at most 20,000 trainable images"):
+        choose_training(quick_settings("demo", recipe="piotte"), 20_001, torch.device("cpu"))
