@@ -1,6 +1,7 @@
 """Tiny data sets and the real command, for tests of every package."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -12,6 +13,8 @@ from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.settings import Settings
 from miner.runs.status import read_status
+
+SOAK = bool(os.environ.get("PAIR_MINER_SOAK"))  # adds the tests that take minutes
 
 
 def write_folder(path, identities=12, per_identity=5, seed=0):

@@ -22,6 +22,7 @@ from miner.runs.status import read_status
 from miner.training.checkpoints import Checkpoint
 from miner.training.learner import Learner
 from tests.sample_data import (
+    SOAK,
     command,
     pair_miner,
     quick_settings,
@@ -30,8 +31,6 @@ from tests.sample_data import (
     wait_until,
     write_folder,
 )
-
-SOAK = bool(os.environ.get("PAIR_MINER_SOAK"))
 
 
 def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start_miner):

@@ -27,14 +27,15 @@ def launch_chromium(playwright):
 
 
 @contextmanager
-def dashboard(runs: Path):
-    """Serve a runs folder, and yield the address and the process."""
+def dashboard(runs: Path, program: Path | None = None):
+    """Serve a runs folder, and yield the address and the process. `program` is an installed `pair-miner`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
     server = subprocess.Popen(
-        command("dashboard", "--runs", runs, "--port", port),
+        [*([program] if program else command()), "dashboard", "--runs", runs, "--port", str(port)],
+        cwd=runs.parent if program else None,
         env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"},
         stdout=subprocess.DEVNULL,
     )

@@ -196,7 +196,7 @@ def test_a_new_run_is_inspected_started_and_deleted(visit, runs, labels):
     press(tab, "Inspect")
     expect(tab.locator(".pm-stats")).to_contain_text("Images80")
     expect(tab.locator("figcaption").first).to_have_text(ODD_NAMES[0])
-    tab.get_by_role("spinbutton", name="Epochs").fill("2")
+    tab.get_by_role("spinbutton", name="Epochs", exact=True).fill("2")
     tab.get_by_label("Run name").fill("mine")
     press(tab, "Start training")
     expect(tab).to_have_url(re.compile(r"/\?run=mine"))
