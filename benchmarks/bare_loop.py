@@ -8,11 +8,13 @@ Give it a run that has just finished on this machine. The bare loop does not aug
 import sys
 import time
 
+import numpy as np
 import pandas as pd
 import torch
 
+from miner.mining.batches import cut_into_batches
 from miner.progress import silent
-from miner.runs.history import read_epochs
+from miner.runs.history import read_epochs, read_pairs
 from miner.runs.run import Run
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
 from miner.training.dataset import load_dataset, read_catalogs
@@ -20,7 +22,7 @@ from miner.training.losses import BatchLoss, Targets
 from miner.training.model import Model
 from miner.training.optimisers import make_optimisers
 
-BATCHES, WARM_UP, STEPS = 16, 10, 200
+WARM_UP, STEPS = 10, 250
 STAGES = ["train_seconds", "record_seconds", "embed_seconds", "solve_seconds", "validate_seconds"]
 
 
@@ -29,23 +31,28 @@ def bare_rate(run: Run) -> float:
     network = Model.load(run, settings.device).network.train()
     shape, device = network.architecture, network.mean.device
     dataset = load_dataset(read_catalogs(settings, silent), settings, shape.channels, silent)
-    identities, batches = torch.tensor(pd.factorize(dataset.table["identity"])[0], device=device), []
-    for images in torch.randint(len(identities), (BATCHES, settings.batch_size // 2)).repeat(1, 2):
-        pixels = torch.from_numpy(dataset.take(images.numpy())).to(device).permute(0, 3, 1, 2) / 255
-        batches.append((pixels, Targets(None, None, identities[images], torch.zeros_like(identities[images]))))
+    identities = torch.tensor(pd.factorize(dataset.table["identity"])[0], device=device)
+    pairs = (read_pairs(run, 1, kind)[["a", "b"]].to_numpy() for kind in ("matching", "different"))
+    batches = []
+    for batch in cut_into_batches(*pairs, settings.batch_size, np.random.default_rng(0))[:STEPS]:
+        pixels = torch.from_numpy(dataset.take(batch.images)).to(device).permute(0, 3, 1, 2) / 255
+        batches.append((pixels, Targets(None, None, identities[batch.images], torch.zeros(len(pixels), device=device))))
+    np.ones(30_000_000, np.uint8)  # once glibc has freed so large a block, it stops unmapping the activations
     loss = BatchLoss(shape.dimensions)
-    optimisers = make_optimisers(network, loss, settings.lr / 10, from_scratch=shape.backbone == BUILTIN_BACKBONE)
+    optimisers = make_optimisers(network, loss, settings.lr, from_scratch=shape.backbone == BUILTIN_BACKBONE)
+    seen = 0
     for step in range(-WARM_UP, STEPS):
         if step == 0:
             network.mean.sum().item()  # waits for the GPU
-            started = time.perf_counter()
-        pixels, targets = batches[step % BATCHES]
+            started, seen = time.perf_counter(), 0
+        pixels, targets = batches[step % len(batches)]
+        seen += len(pixels)
         loss(network(pixels), targets).backward()
         for optimiser in optimisers.values():
             optimiser.step()
             optimiser.zero_grad()
     network.mean.sum().item()
-    return STEPS * settings.batch_size / (time.perf_counter() - started)
+    return seen / (time.perf_counter() - started)
 
 
 if __name__ == "__main__":

@@ -63,8 +63,8 @@ def chosen_epoch(run: Run) -> tuple[int, str]:
 
 def prune_checkpoints(run: Run) -> None:
     status = read_status(run)
-    for file in run.checkpoints_folder.glob("[0-9]*"):  # with the embeddings that `identify` keeps beside them
-        if int(file.stem) not in (status.epochs_done, status.best_epoch):
+    for file in run.checkpoints_folder.glob("[0-9]*"):  # with the arrays that `identify` keeps beside them
+        if int(file.name.partition(".")[0]) not in (status.epochs_done, status.best_epoch):
             with suppress(PermissionError):  # Windows keeps a file that is being read: it goes next time
                 file.unlink()
 

@@ -50,12 +50,13 @@ def choose_training(settings: Settings, trainable: int, device: torch.device) ->
         )
     builtin = settings.backbone == BUILTIN_BACKBONE
     # Small sets get more epochs, though not in proportion, as they are learned by heart sooner.
-    epochs = (1800 if builtin else 300) * (1 if device.type == "cpu" else 3) / math.sqrt(trainable)
+    epochs = (2500 if builtin else 300) * (1 if device.type == "cpu" else 3) / math.sqrt(trainable)
     return _fill(
         settings,
         epochs=min(max(round(epochs), 6), 60),
         batch_size=128 if builtin and trainable >= 1000 else 64,
-        lr=0.04 if builtin else 5e-4,
+        # Large sets take more steps, and at the full rate those stop gaining until the rate falls.
+        lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else 5e-4,
         hardness=recipe.hardness,
         solver=recipe.solver,
         refresh_every=recipe.refresh_every,

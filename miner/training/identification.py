@@ -1,5 +1,6 @@
 """Naming the individuals in new images, from a gallery of labelled ones."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from miner.data.catalog import Catalog
 from miner.progress import Progress
 from miner.runs.run import replacing
 from miner.runs.settings import read_settings
+from miner.runs.status import read_status
 from miner.runs.verdicts import read_labelled_images
 from miner.training.dataset import check_data_is_there, read_catalogs
 from miner.training.metrics import Protocol, Scorer
@@ -29,11 +31,11 @@ class Gallery:
     embeddings: np.ndarray
 
 
-def run_gallery(model: Model, progress: Progress) -> Gallery:
+def run_gallery(model: Model, progress: Progress, labels_version: int | None = None) -> Gallery:
     """Every labelled image of the run, in every split, with verdicts applied."""
-    images = read_labelled_images(model.run)
+    images = read_labelled_images(model.run, labels_version)
     usable = ((images["identity"] != "") & (images["role"] != "excluded")).to_numpy()
-    return Gallery(images[usable], _run_embeddings(model, images, progress)[usable])
+    return Gallery(images[usable], _kept(model, "gallery", lambda: _run_embeddings(model, images, progress))[usable])
 
 
 def data_gallery(model: Model, catalog: Catalog, progress: Progress) -> Gallery:
@@ -46,16 +48,23 @@ def data_gallery(model: Model, catalog: Catalog, progress: Progress) -> Gallery:
 
 def validation_threshold(model: Model, new_fraction: float | None, progress: Progress) -> tuple[float, str] | None:
     """The score at which "new individual" ranks, and words on what it rests on. None without validation images."""
+    version = read_status(model.run).labels_version
     if new_fraction is None:
-        new_fraction = max(float((read_labelled_images(model.run)["identity"] == "").mean()), LEAST_NEW_FRACTION)
-    gallery = run_gallery(model, progress)
+        unknown = read_labelled_images(model.run, version)["identity"] == ""
+        new_fraction = max(float(unknown.mean()), LEAST_NEW_FRACTION)
+    gallery = run_gallery(model, progress, version)
     roles = gallery.table["role"]
     # Test images stay out, so that the threshold is not fitted on them.
     scorer = Scorer(gallery.table, Protocol(np.flatnonzero(roles == "val"), np.flatnonzero(roles != "test"), False))
     if not len(scorer.queries):
         return None
-    scores = scorer.score(gallery.embeddings, torch.device("cpu"), progress)
-    threshold = fit_threshold(scores.top_scores, scores.top_is_right, new_fraction)
+
+    def rank_validation() -> np.ndarray:
+        scores = scorer.score(gallery.embeddings, torch.device("cpu"), progress)
+        return np.stack([scores.top_scores, scores.top_is_right])
+
+    top_scores, top_is_right = _kept(model, f"validation-{version}", rank_validation)
+    threshold = fit_threshold(top_scores, top_is_right.astype(bool), new_fraction)
     basis = f"{len(scorer.queries):,} validation images of {scorer.identities:,} identities, {new_fraction:.0%} as new"
     return threshold, basis
 
@@ -85,11 +94,18 @@ def identify(
     return pd.concat([table.assign(problem=""), unreadable]).sort_values("image", kind="stable", ignore_index=True)
 
 
-def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> np.ndarray:
-    """Kept beside the checkpoint, as every later query needs the same."""
-    file = model.run.checkpoint_file(model.epoch).with_suffix(".npy")
+def _kept(model: Model, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """An array that every later query needs too, kept beside the checkpoint."""
+    file = model.run.checkpoint_file(model.epoch).with_suffix(f".{name}.npy")
     with suppress(OSError, ValueError, EOFError):
         return np.load(file)
+    array = compute()
+    with suppress(OSError), replacing(file) as draft:  # the run may be read-only
+        np.save(draft, array)
+    return array
+
+
+def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> np.ndarray:
     settings = read_settings(model.run.settings_file)
     if not all(Path(root).is_dir() for root in images["root"].unique()):  # moved: the settings say where to
         check_data_is_there(model.run, settings)
@@ -102,6 +118,4 @@ def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> n
         for path, reason in read.skipped.items():
             raise ValueError(f"The run's image {path} in {root} cannot be read ({reason}). Give --gallery instead.")
         embeddings[rows.index] = found
-    with suppress(OSError), replacing(file) as draft:  # the run may be read-only
-        np.save(draft, embeddings)
     return embeddings

@@ -60,7 +60,7 @@ def test_training_beats_the_untrained_network_on_unseen_identities(tmp_path):
 
 def test_only_the_best_and_last_checkpoints_stay(trained_run):
     best = int(np.argmax([scalars["map_at_r"] for scalars in read_epochs(trained_run)["scalars"]])) + 1
-    assert {int(file.stem) for file in trained_run.checkpoints_folder.iterdir()} == {best, 4}
+    assert {int(file.stem) for file in trained_run.checkpoints_folder.glob("*.safetensors")} == {best, 4}
     assert chosen_epoch(trained_run)[1] == f"best (epoch {best})"
 
 

@@ -8,10 +8,14 @@ import pytest
 import torch
 
 from miner.cli import main
+from miner.progress import silent
 from miner.runs.comparison import compare
 from miner.runs.forks import fork
-from miner.runs.history import read_epochs, read_partners
+from miner.runs.history import read_epochs, read_images, read_partners
 from miner.runs.run import Run
+from miner.runs.verdicts import add_verdict
+from miner.training.identification import validation_threshold
+from miner.training.model import Model
 from miner.training.ranking import fit_threshold, top_identities
 from tests.sample_data import quick_settings, train_here, write_folder, write_timm_folder
 
@@ -59,6 +63,17 @@ def test_identify_names_known_images_and_keeps_a_row_for_a_broken_one(run_copy, 
     assert "known format" in table["problem"]["torn.png"]
     ranked = table.loc["first.png", [f"identity_{place}" for place in range(1, 6)]]
     assert len(set(ranked)) == 5 and "new_individual" in set(ranked)
+
+
+def test_the_kept_threshold_is_the_fitted_one_and_follows_verdicts(run_copy):
+    model = Model.load(run_copy)
+    first, again = (validation_threshold(model, 0.5, silent) for _ in range(2))
+    held_out = read_images(run_copy).query("role == 'val'").index
+    add_verdict(run_copy, "same", int(held_out[0]), int(held_out[-1]))
+    corrected = validation_threshold(model, 0.5, silent)
+    for kept in run_copy.checkpoints_folder.glob("*.npy"):
+        kept.unlink()
+    assert first == again != corrected == validation_threshold(model, 0.5, silent)
 
 
 def test_another_gallery_needs_no_retraining(run_copy, tmp_path):
