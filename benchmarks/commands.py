@@ -13,8 +13,6 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from tests.sample_data import command, wait_for_status, write_folder
 
 LIBRARY = """
@@ -76,6 +74,6 @@ def measure(images: int, work: Path) -> Iterator[tuple[str, str]]:
 
 
 if __name__ == "__main__":
-    sizes = list(map(int, sys.argv[2:])) or [400, 13_624, 136_240]
-    table = {f"{images:,}": dict(measure(images, Path(sys.argv[1]).absolute())) for images in sizes}
-    print(pd.DataFrame(table).to_string())
+    for images in list(map(int, sys.argv[2:])) or [400, 13_624, 136_240]:
+        for name, figures in measure(images, Path(sys.argv[1]).absolute()):
+            print(f"{images:>9,} | {name:<42} | {figures}", flush=True)

@@ -28,12 +28,13 @@ def choose_network(
         if settings.colour is not None and settings.orientations:
             return settings, initial.channels
     profile = profile_images(catalog)
-    # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
-    settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=8 if profile.bilevel else 2)
-    if initial:
-        return settings, initial.channels
     simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
     settings = _fill(settings, backbone=BUILTIN_BACKBONE if simple else PHOTO_BACKBONE)
+    # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
+    orientations = 1 if settings.backbone != BUILTIN_BACKBONE else 8 if profile.bilevel else 2
+    settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=orientations)
+    if initial:
+        return settings, initial.channels
     if settings.backbone != BUILTIN_BACKBONE:
         return _fill(settings, size=_size_like(profile, 96 if device.type == "cpu" else 224, step=32)), 3
     side = 32 if profile.bilevel else 48 if device.type == "cpu" else 96

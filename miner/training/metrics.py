@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from miner.progress import Progress, silent
-from miner.training.ranking import CELLS_PER_BLOCK, TOP, join_rankings, place_of, precision_at_top, top_identities
+from miner.training.ranking import TOP, join_rankings, place_of, precision_at_top, similarity_blocks, top_identities
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,10 @@ class Scorer:
         gallery = self.protocol.gallery[np.argsort(self._codes[0, self.protocol.gallery], kind="stable")]
         gallery_embeddings = torch.from_numpy(embeddings[gallery]).to(device)
         gallery_codes = self._codes[:, gallery]
-        block = max(1, CELLS_PER_BLOCK // len(gallery))
         hits, precisions, rankings = [], [], []
-        for start in range(0, len(self.queries), block):
-            queries = self.queries[start : start + block]
+        for block, similarities in similarity_blocks(embeddings[self.queries], gallery_embeddings):
+            queries = self.queries[block]
             identity, view, encounter = self._codes[:, queries]
-            similarities = torch.from_numpy(embeddings[queries]).to(device) @ gallery_embeddings.T
             rows, columns = _equal_cells(identity, gallery_codes[0])
             left_out = (view[rows] != gallery_codes[1, columns]) | (encounter[rows] == gallery_codes[2, columns])
             similarities[torch.from_numpy(rows[left_out]), torch.from_numpy(columns[left_out])] = -torch.inf
@@ -96,7 +94,7 @@ class Scorer:
             hits.append(found[:, 0])
             precisions.append((found * found.cumsum(axis=1) / ranks).sum(axis=1) / matches)
             rankings.append(top_identities(similarities, gallery_codes[0], TOP + 1))
-            progress("Scoring", start + len(queries), len(self.queries))
+            progress("Scoring", block.stop, len(self.queries))
         top = join_rankings(rankings)
         right = (gallery_codes[0, top.nearest] == self._codes[0, self.queries, None]) & np.isfinite(top.scores)
         map_at_r = float(np.concatenate(precisions).mean())

@@ -1,5 +1,6 @@
 """Ranking a gallery's identities for each query, with "new individual" among them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from miner.progress import Progress, silent
 
 TOP = 5
-CELLS_PER_BLOCK = 2**23
+_CELLS_PER_BLOCK = 2**24
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,23 @@ class Ranking:
     scores: np.ndarray  # its cosine similarity
 
 
+def similarity_blocks(queries: np.ndarray, gallery: torch.Tensor) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Some rows of `queries` at a time, and their cosines with the gallery, which the next block overwrites."""
+    # One buffer: glibc does not reuse freed aligned blocks, so a new one each time would add up to the whole matrix.
+    buffer = gallery.new_empty(min(len(queries), max(1, _CELLS_PER_BLOCK // len(gallery))), len(gallery))
+    for start in range(0, len(queries), len(buffer) or 1):
+        rows = torch.from_numpy(queries[start : start + len(buffer)]).to(gallery.device)
+        yield slice(start, start + len(rows)), torch.mm(rows, gallery.T, out=buffer[: len(rows)])
+
+
 def rank_identities(
     queries: np.ndarray, gallery: np.ndarray, identities: np.ndarray, k: int = TOP, progress: Progress = silent
 ) -> Ranking:
     """Identities by their most similar image. `identities` codes the rows of `gallery`."""
     rankings = []
-    block = max(1, CELLS_PER_BLOCK // len(gallery))
-    for start in range(0, len(queries), block):
-        similarities = torch.from_numpy(queries[start : start + block]) @ torch.from_numpy(gallery).T
+    for block, similarities in similarity_blocks(queries, torch.from_numpy(gallery)):
         rankings.append(top_identities(similarities, identities, k))
-        progress("Ranking identities", start + len(similarities), len(queries))
+        progress("Ranking identities", block.stop, len(queries))
     return join_rankings(rankings)
 
 
@@ -40,7 +48,8 @@ def top_identities(similarities: torch.Tensor, identities: np.ndarray, k: int) -
     pending, depth = np.arange(rows), 16 * k
     while len(pending):
         depth = min(depth, columns)
-        values, cells = (part.cpu().numpy() for part in similarities[torch.from_numpy(pending)].topk(depth))
+        searched = similarities if len(pending) == rows else similarities[torch.from_numpy(pending)]
+        values, cells = (part.cpu().numpy() for part in searched.topk(depth))
         keys = np.arange(len(pending))[:, None] * (identities.max() + 1) + identities[cells]
         first = ~pd.Index(keys.ravel()).duplicated().reshape(keys.shape)
         places = first.cumsum(axis=1) - 1
