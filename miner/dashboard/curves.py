@@ -10,7 +10,7 @@ from miner.dashboard.components import Figure
 from miner.dashboard.view import RunView
 
 SCORES = {"precision_at_1": "Precision@1", "map_at_r": "MAP@R"}
-LABELLED_CHANGES = 4
+LABELLED_CHANGES = 3
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def curve_figure(curves: Curves, names: list[str], y_title: str) -> Figure:
             "text": text,
             "x": epoch - 0.5,
             "xanchor": "right" if epoch > middle else "left",
-            "y": 0.45 - 0.1 * place,
+            "y": 0.42 - 0.15 * place,
             "yref": "paper",
             "showarrow": False,
             "bgcolor": figures.colour("chosen-pale"),
