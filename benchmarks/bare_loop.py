@@ -13,13 +13,13 @@ import pandas as pd
 import torch
 
 from miner.mining.batches import cut_into_batches
+from miner.model.trained import Model
 from miner.progress import silent
 from miner.runs.history import read_epochs, read_pairs
 from miner.runs.run import Run
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
 from miner.training.dataset import load_dataset, read_catalogs
 from miner.training.losses import BatchLoss, Targets
-from miner.training.model import Model
 from miner.training.optimisers import make_optimisers
 
 WARM_UP, STEPS = 10, 250

@@ -8,6 +8,7 @@ from miner.dashboard.shell import run_page
 from miner.dashboard.troubles import attempt, explained
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import Chart, charts, empty_state, heading, notice, table
+from miner.errors import InputError
 from miner.runs.comparison import compare as compare_scores
 from miner.runs.run import Run, runs_folder
 from miner.runs.status import read_status
@@ -29,7 +30,7 @@ with run_page("Compare", "Is mining helping? Train a control on random pairs, an
         for other in others:
             try:
                 notice("info", "", compare_scores(view.run, other).sentence())
-            except ValueError as error:
+            except InputError as error:
                 notice("info", "No verdict.", str(error))
     overlays = {title: compare.overlay(views, name, title, axis) for name, title in SCORES.items()}
     charts(

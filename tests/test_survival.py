@@ -15,11 +15,11 @@ import pytest
 import torch
 
 from miner.cli import main
+from miner.model.checkpoints import Checkpoint
 from miner.runs.history import read_partners
 from miner.runs.run import Run
 from miner.runs.snapshots import kept_snapshots
 from miner.runs.status import read_status
-from miner.training.checkpoints import Checkpoint
 from miner.training.learner import Learner
 from tests.sample_data import (
     SOAK,

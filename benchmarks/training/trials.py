@@ -16,13 +16,13 @@ from benchmarks.training.peers import PEERS, sampled_batches
 from benchmarks.training.tasks import Images, Task, load_task
 from miner import PairMiner, PairSampler
 from miner.mining.batches import Batch
+from miner.model.devices import pick_device
+from miner.model.embedding import embed
+from miner.model.network import Embedder, new_network
 from miner.runs.settings import Settings
-from miner.training.choices import choose_network, choose_training
-from miner.training.devices import pick_device
-from miner.training.embedding import embed
+from miner.scoring.metrics import Protocol, Scorer
+from miner.training.auto_settings import choose_network, choose_training
 from miner.training.learner import Cycle, Learner
-from miner.training.metrics import Protocol, Scorer
-from miner.training.network import Embedder, new_network
 from miner.training.recipes import RECIPES
 
 REFRESH_PASSES = 1 / 3

@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 from miner.cli.parser import build_parser
+from miner.errors import InputError
 from miner.mining.cancelling import has_abandoned_work
 
 
@@ -25,9 +26,9 @@ def main(argv: list[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+    except (InputError, OSError, FloatingPointError, MemoryError) as error:
         print(f"pair-miner: {error}", file=sys.stderr)
-        return 2 if isinstance(error, ValueError | OSError) else 1
+        return 2 if isinstance(error, InputError | OSError) else 1
     except KeyboardInterrupt:
         return 130
     return 0

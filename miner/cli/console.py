@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
+from miner.errors import InputError
+from miner.outputs import replacing
 from miner.progress import Progress
-from miner.runs.run import replacing
 from miner.runs.settings import Settings
 
 
@@ -54,7 +55,7 @@ def progress_bar() -> Iterator[Progress]:
 def writing(file: Path) -> Iterator[Path]:
     """A path to write the result to. A bad place fails before the work, and failed work leaves an old file whole."""
     if file.is_dir():
-        raise ValueError(f"{file} is a folder. Give -o the name of a file.")
+        raise InputError(f"{file} is a folder. Give -o the name of a file.")
     file.parent.mkdir(parents=True, exist_ok=True)
     with replacing(file) as draft:
         draft.touch()

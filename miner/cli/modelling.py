@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from miner.cli.console import note, progress_bar, with_flags, writing
+from miner.errors import InputError
 from miner.runs.run import Run
 from miner.runs.settings import Settings, read_settings
 
@@ -30,8 +31,8 @@ def evaluate(arguments: Namespace) -> None:
     run, settings = Run.open(arguments.run), with_flags(Settings(), arguments)
     with progress_bar() as bar:
         catalog = load_catalog(settings.data, settings, progress=bar)
-        from miner.training import evaluation
-        from miner.training.model import Model
+        from miner.inference import evaluation
+        from miner.model.trained import Model
 
         scores = evaluation.evaluate(Model.load(run, settings.device), catalog, arguments.split, bar)
     note(scores.notes)
@@ -43,8 +44,8 @@ def embed(arguments: Namespace) -> None:
     import numpy as np
 
     from miner.data.catalog import load_catalog
+    from miner.model.trained import Model
     from miner.training.dataset import catalog_notes
-    from miner.training.model import Model
 
     settings = with_flags(Settings(), arguments)
     with writing(arguments.output) as draft, progress_bar() as bar, draft.open("wb") as file:
@@ -57,16 +58,16 @@ def embed(arguments: Namespace) -> None:
 def identify(arguments: Namespace) -> None:
     """Write the five likeliest identities of each image."""
     from miner.data.catalog import load_catalog
+    from miner.inference import identification
+    from miner.inference.submission import Sample
+    from miner.model.trained import Model
     from miner.spreadsheets import to_csv
-    from miner.training import identification
     from miner.training.dataset import catalog_notes
-    from miner.training.model import Model
-    from miner.training.submission import Sample
 
     if not 0 <= (arguments.new_fraction or 0) <= 1:
-        raise ValueError(f"--new-fraction must be from 0 to 1, not {arguments.new_fraction}.")
+        raise InputError(f"--new-fraction must be from 0 to 1, not {arguments.new_fraction}.")
     if arguments.submission and arguments.submission.resolve() == arguments.output.resolve():
-        raise ValueError(f"-o would overwrite the sample, {arguments.submission}. Choose another name.")
+        raise InputError(f"-o would overwrite the sample, {arguments.submission}. Choose another name.")
     run = Run.open(arguments.run)
     model = Model.load(run, arguments.device or "auto")
     trained_with = read_settings(run.settings_file)
@@ -84,7 +85,7 @@ def identify(arguments: Namespace) -> None:
         judge = Model.load(Run.open(arguments.threshold_from), settings.device) if arguments.threshold_from else model
         threshold, basis = identification.validation_threshold(judge, arguments.new_fraction, bar) or (None, "")
         if threshold is None and arguments.threshold_from:
-            raise ValueError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
+            raise InputError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
         table = identification.identify(queries, embeddings, gallery, threshold, bar)
         table, notes = sample.fill(table) if sample else (table, [])
         draft.write_text(to_csv(table), encoding="utf-8")
@@ -104,8 +105,8 @@ def identify(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     """Write the model as a folder that plain torch and timm can load."""
-    from miner.training import export
-    from miner.training.model import Model
+    from miner.inference import export
+    from miner.model.trained import Model
 
     model = Model.load(Run.open(arguments.run), "cpu")
     export.export(model, arguments.output)

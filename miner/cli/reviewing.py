@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from miner.cli.console import note, print_csv, writing
+from miner.errors import InputError
 from miner.runs.run import Run
 
 
@@ -24,9 +25,9 @@ def labels(arguments: Namespace) -> None:
     from miner.spreadsheets import to_csv
 
     if arguments.output.exists():
-        raise ValueError(f"{arguments.output} already exists, and a label file is never overwritten.")
+        raise InputError(f"{arguments.output} already exists, and a label file is never overwritten.")
     if arguments.output.suffix.lower() != ".csv":
-        raise ValueError(f"The labels are written as CSV, so {arguments.output} should end in .csv.")
+        raise InputError(f"The labels are written as CSV, so {arguments.output} should end in .csv.")
     table, root = corrected_labels(Run.open(arguments.run), validation=arguments.val)
     with writing(arguments.output) as draft:
         draft.write_text(to_csv(table), encoding="utf-8-sig")  # Excel needs the mark to see UTF-8

@@ -11,6 +11,7 @@ from functools import wraps
 from pathlib import Path
 
 from miner.cli.console import note, print_csv, progress_bar, with_flags
+from miner.errors import InputError
 from miner.runs import commands
 from miner.runs.run import Run, runs_folder
 from miner.runs.settings import Settings, read_settings
@@ -48,12 +49,12 @@ def train(arguments: Namespace) -> None:
     from miner.runs.launch import create_run
 
     if arguments.data is None and arguments.config is None:
-        raise ValueError("train needs DATA: demo, an image folder or a label file.")
+        raise InputError("train needs DATA: demo, an image folder or a label file.")
     settings = with_flags(read_settings(arguments.config) if arguments.config else Settings(), arguments)
     run = create_run(arguments.run, settings)
     try:
         _mine(run)
-    except ValueError:
+    except InputError:
         if run.database_file.exists() and not read_status(run).refreshes:
             run.delete()  # it holds nothing, and would be in the way of the corrected command
         raise

@@ -12,6 +12,7 @@ from miner.dashboard.markup import Html, tag
 from miner.dashboard.pictures import Pictures, picture
 from miner.dashboard.view import RunView
 from miner.data.images import thumbnail_bytes
+from miner.errors import InputError
 from miner.runs.launch import COMMAND, COMMAND_FOLDER
 from miner.spreadsheets import unguarded
 
@@ -27,7 +28,7 @@ class Matches:
 
 def match_photos(view: RunView, photos: list[tuple[str, bytes]]) -> Matches:
     if len(photos) > MOST_PHOTOS:
-        raise ValueError(f"This page takes {MOST_PHOTOS} photos at a time. For more, use `pair-miner identify`.")
+        raise InputError(f"This page takes {MOST_PHOTOS} photos at a time. For more, use `pair-miner identify`.")
     with tempfile.TemporaryDirectory() as scratch:
         folder, result = Path(scratch, "photos"), Path(scratch, "matches.csv")
         folder.mkdir()
@@ -39,7 +40,7 @@ def match_photos(view: RunView, photos: list[tuple[str, bytes]]) -> Matches:
         job = subprocess.run(arguments, cwd=COMMAND_FOLDER, capture_output=True, encoding="utf-8", errors="replace")
         said = job.stderr.strip().splitlines()
         if job.returncode:
-            raise ValueError(said[-1].removeprefix("pair-miner: ") if said else "The model's process was killed.")
+            raise InputError(said[-1].removeprefix("pair-miner: ") if said else "The model's process was killed.")
         table = unguarded(pd.read_csv(result, dtype=str, keep_default_na=False))
         thumbnails = [
             None if problem else thumbnail_bytes(file) for file, problem in zip(files, table["problem"], strict=True)

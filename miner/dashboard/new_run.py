@@ -15,6 +15,7 @@ from miner.data.catalog import Catalog, load_catalog
 from miner.data.images import UnreadableImage, thumbnail_bytes
 from miner.data.inspection import Inspection, inspect_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 from miner.mining.arrays import spread_evenly
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, runs_folder
@@ -129,7 +130,7 @@ def free_name(data: str) -> str:
 
 def start_run(name: str, settings: Settings) -> Run:
     if not re.fullmatch(r"\w([\w .-]{0,98}[\w-])?", name):
-        raise ValueError("A run's name is its folder's: use up to 100 letters, digits, spaces, dots and dashes.")
+        raise InputError("A run's name is its folder's: use up to 100 letters, digits, spaces, dots and dashes.")
     return start_detached(runs_folder() / name, settings)
 
 

@@ -14,7 +14,7 @@ from miner.dashboard.markup import Html, tag
 from miner.dashboard.view import RunView
 from miner.data.images import Box, UnreadableImage, open_image, thumbnail_bytes
 from miner.mining.arrays import spread_evenly
-from miner.runs.history import BOX_COLUMNS
+from miner.names import BOX_COLUMNS
 from miner.runs.thumbnails import read_thumbnails
 
 ORIGINAL_SIDE = 3000

@@ -11,6 +11,7 @@ import streamlit as st
 from miner.dashboard.markup import tag
 from miner.dashboard.view import RunView
 from miner.dashboard.widgets import NothingToShow, notice
+from miner.errors import InputError
 from miner.runs.run import Run
 
 REFUSAL_SECONDS = 10
@@ -29,7 +30,7 @@ def explained(title: str = "This cannot be shown.") -> Iterator[None]:
 
 
 def cause(error: Exception) -> str:
-    if isinstance(error, ValueError | OSError):  # these are written for users
+    if isinstance(error, InputError | OSError):  # these are written for users
         return str(error)
     logging.getLogger(__name__).error("A page failed", exc_info=error)
     return f"{type(error).__name__}: {error}. The dashboard's terminal has the details."

@@ -10,11 +10,11 @@ import pandas as pd
 from miner.data.columns import IMAGE_HEADINGS, image_names
 from miner.data.sheets import Sheet, read_sheet
 from miner.data.words import count_of, fold, is_image_name, some_of
-
-CORNERS = ["x0", "y0", "x1", "y1"]
+from miner.errors import InputError
+from miner.names import BOX_COLUMNS
 
 _CORNER_HEADINGS = (
-    CORNERS,
+    BOX_COLUMNS,
     ["x1", "y1", "x2", "y2"],
     ["xmin", "ymin", "xmax", "ymax"],
     ["left", "top", "right", "bottom"],
@@ -36,13 +36,13 @@ def boxes_in(sheet: Sheet, rows: pd.Index) -> pd.DataFrame | None:
     if found is None:
         return None
     cells, holds_sizes = found
-    boxes = _numbers(sheet, cells).set_axis(CORNERS, axis=1)
+    boxes = _numbers(sheet, cells).set_axis(BOX_COLUMNS, axis=1)
     boxes[(boxes == 0).all(axis=1) | (boxes == -1).all(axis=1)] = np.nan  # how detectors write "found nothing"
     if holds_sizes:
         boxes[["x1", "y1"]] += boxes[["x0", "y0"]].to_numpy()
     given = boxes.dropna(how="all")
     if len(given) and given.max(axis=None) <= 2:
-        raise ValueError(f"{sheet.path} gives boxes as fractions of the image. Give them in pixels.")
+        raise InputError(f"{sheet.path} gives boxes as fractions of the image. Give them in pixels.")
     for row in given.index[~((given.x1 > given.x0) & (given.y1 > given.y0))][:1]:
         box = ", ".join(f"{heading}={cell}" for heading, cell in cells.loc[row].items())
         raise sheet.fault(row, f"the box {box} is incomplete or has no area. Correct it, or leave it blank.")

@@ -17,6 +17,7 @@ from miner.data.images import Box, Size, cache_record
 from miner.data.shards import INDEX, Shard, read_shards, write_shard
 from miner.data.words import count_of
 from miner.data.workers import map_in_parallel
+from miner.errors import InputError
 from miner.progress import Progress, silent
 
 _FORMAT = 1  # raise it when decoding or the shard format changes
@@ -54,7 +55,7 @@ def load_pixels(catalog: Catalog, size: Size, channels: int, progress: Progress 
     """Every crop stretched to `size` (width, height). Only new and changed images are decoded."""
     width, height = size
     if min(size) < 1 or channels not in (1, 3):
-        raise ValueError(f"Images cannot be loaded at {width} x {height} with {channels} channels.")
+        raise InputError(f"Images cannot be loaded at {width} x {height} with {channels} channels.")
     source = hashlib.sha256(os.fsencode(catalog.root)).hexdigest()[:16]
     folder = cache_root() / "pixels" / f"{source}-{width}x{height}x{channels}-v{_FORMAT}"
     crops = catalog.crops()
@@ -66,7 +67,7 @@ def load_pixels(catalog: Catalog, size: Size, channels: int, progress: Progress 
         readable = catalog.without(unreadable)
         if 2 * len(unreadable) > len(keys):
             path, reason = next(item for item in readable.skipped.items() if item[0] not in catalog.skipped)
-            raise ValueError(
+            raise InputError(
                 f"{len(unreadable):,} of the {count_of(len(keys), 'image')} in {catalog.root} cannot be read, "
                 f"such as {path}: {reason}."
             )

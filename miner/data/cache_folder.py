@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from miner.errors import InputError
 from miner.progress import Progress
 
 BUDGET_BYTES = 20 * 10**9
@@ -37,7 +38,7 @@ def locked(folder: Path, progress: Progress) -> Iterator[None]:
         finally:
             lock.release()
     except OSError as error:
-        raise ValueError(
+        raise InputError(
             f"Cannot write to the cache in {folder}: {error.strerror or error}. "
             "Make room, or set PAIR_MINER_CACHE to another folder."
         ) from error

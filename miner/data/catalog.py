@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from miner.data.boxes import CORNERS, boxes_for
+from miner.data.boxes import boxes_for
 from miner.data.conflicts import note_doubtful_identities, settle_repeats
 from miner.data.demo.dataset import demo_label_file
 from miner.data.folders import read_folder
@@ -16,9 +16,11 @@ from miner.data.labels import label_sheet, read_labels
 from miner.data.locate import locate_images
 from miner.data.options import DEFAULT_OPTIONS, DEMO, DataOptions
 from miner.data.words import count_of
+from miner.errors import InputError
+from miner.names import BOX_COLUMNS
 from miner.progress import Progress, silent
 
-COLUMNS = ["path", "identity", "split", "view", "encounter", *CORNERS]
+COLUMNS = ["path", "identity", "split", "view", "encounter", *BOX_COLUMNS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class Catalog:
     def crops(self) -> list[tuple[str, Box | None]]:
         """Each row's file and box."""
         prefix = str(self.root).rstrip(os.sep) + os.sep
-        boxes = self.table[CORNERS].itertuples(index=False, name=None)
+        boxes = self.table[BOX_COLUMNS].itertuples(index=False, name=None)
         rows = zip(self.table.path.tolist(), boxes, self.table.x0.notna().tolist(), strict=True)
         return [(prefix + path, box if has_box else None) for path, box, has_box in rows]
 
@@ -58,19 +60,19 @@ def load_catalog(
     check_files: bool = True,
     progress: Progress = silent,
 ) -> Catalog:
-    """Reads "demo", a folder or a label file. Bad input is a ValueError that names the cause and the file.
+    """Reads "demo", a folder or a label file. Bad input is an InputError that names the cause and the file.
 
     Without `labelled`, data that gives no identities is accepted too. Without `check_files`, a label file's images
     are not looked for. No image is opened either way: broken ones come to light when they are decoded.
     """
     if not 0 <= options.box_margin <= 1:
-        raise ValueError(f"--box-margin is a share of the box, from 0 to 1, not {options.box_margin}.")
+        raise InputError(f"--box-margin is a share of the box, from 0 to 1, not {options.box_margin}.")
     path = demo_label_file(progress) if source == DEMO else _existing(source)
     notes: list[str] = []
     skipped: dict[str, str] = {}
     if path.is_dir():
         if options.images or options.image_column or options.identity_column:
-            raise ValueError(f"{path} is a folder; --images, --image-column and --identity-column are for label files.")
+            raise InputError(f"{path} is a folder; --images, --image-column and --identity-column are for label files.")
         root, table = path, read_folder(path, options, labelled, notes, skipped, progress)
     else:
         images = _existing(options.images) if options.images else None
@@ -81,12 +83,12 @@ def load_catalog(
             table = table.assign(path=found)[found != ""]
     table = table.reindex(columns=COLUMNS)
     if options.boxes:
-        table[CORNERS] = boxes_for(table.path, _existing(options.boxes), options.image_column, notes)
+        table[BOX_COLUMNS] = boxes_for(table.path, _existing(options.boxes), options.image_column, notes)
         if labelled and table.x0.isna().all():
-            raise ValueError(f"{options.boxes} has a box for none of the images, such as {table.path.iloc[0]}.")
+            raise InputError(f"{options.boxes} has a box for none of the images, such as {table.path.iloc[0]}.")
     if (options.boxes or table.x0.notna().any()) and (whole := int(table.x0.isna().sum())):
         notes.append(f"Used whole, for want of a box: {count_of(whole, 'image')}.")
-    table = settle_repeats(table, notes).sort_values(["path", *CORNERS], ignore_index=True)
+    table = settle_repeats(table, notes).sort_values(["path", *BOX_COLUMNS], ignore_index=True)
     note_doubtful_identities(table.identity, notes)
     return Catalog(root, table, source == DEMO, options.box_margin, notes, skipped)
 
@@ -97,4 +99,4 @@ def _existing(typed: str) -> Path:
         path = os.path.abspath(os.path.expanduser(spelling))  # noqa: PTH100, PTH111
         if spelling and os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
             return Path(path)
-    raise ValueError(f"There is no file or folder {typed!r}.")
+    raise InputError(f"There is no file or folder {typed!r}.")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from miner.data.sheets import Sheet
 from miner.data.words import count_of, is_image_name, some_of
+from miner.errors import InputError
 
 # In order of preference: a file with both a path and an image id means the path.
 IMAGE_HEADINGS = (
@@ -30,7 +31,7 @@ def image_names(sheet: Sheet, chosen: str | None, notes: list[str]) -> pd.Series
         is_remark = (names.index > is_file[::-1].idxmax()) | names.str.startswith("#")
         is_image &= is_file | ~is_remark
     if not is_image.any():
-        raise ValueError(f"{sheet.path} names no images in its column {names.name!r}.")
+        raise InputError(f"{sheet.path} names no images in its column {names.name!r}.")
     if len(left_out := names.index[~is_image]):
         rows = some_of(map(str, left_out))
         notes.append(f"Passed over {count_of(len(left_out), 'row')} of {sheet.path.name} naming no image: row {rows}.")
@@ -45,7 +46,7 @@ def identity_cells(sheet: Sheet, chosen: str | None) -> pd.Series | None:
     candidates = [column for column in candidates if not column.is_unique] or candidates
     if any(not column.equals(candidates[0]) for column in candidates[1:]):
         names = " or ".join(repr(column.name) for column in candidates)
-        raise ValueError(f"{sheet.path}: the identity could be in {names}. Choose with --identity-column.")
+        raise InputError(f"{sheet.path}: the identity could be in {names}. Choose with --identity-column.")
     return candidates[0] if candidates else None
 
 

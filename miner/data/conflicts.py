@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from miner.data.boxes import CORNERS
 from miner.data.words import count_of, fold, some_of
+from miner.names import BOX_COLUMNS
 
 _PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "none", "null", "?", "-", "unidentified", "unk", "-1", "#ref!")
 
@@ -12,7 +12,7 @@ def settle_repeats(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """One row for each crop. A photo of two animals, each with its own box, keeps both rows."""
     if table.path.is_unique:
         return table
-    crop = table.groupby(["path", *CORNERS], dropna=False, sort=False).ngroup()
+    crop = table.groupby(["path", *BOX_COLUMNS], dropna=False, sort=False).ngroup()
     disputed = table.identity.groupby(crop).transform("nunique") > 1
     leaking = table.split.groupby(crop).transform("nunique") > 1
     if disputed.any():

@@ -20,6 +20,7 @@ from miner.data.words import (
     some_of,
     split_named,
 )
+from miner.errors import InputError
 from miner.progress import Progress
 
 _SYSTEM_NAMES = frozenset(
@@ -43,7 +44,7 @@ def read_folder(
     )
     if not images:
         found = f" It has: {other_kinds}." * bool(endings)
-        raise ValueError(f"{root} has no JPEG, PNG, TIFF, WebP, BMP or PGM images.{found}{use_label_file}")
+        raise InputError(f"{root} has no JPEG, PNG, TIFF, WebP, BMP or PGM images.{found}{use_label_file}")
     if endings:
         notes.append(f"Passed over files that are not images in a known format: {other_kinds}.")
 
@@ -57,7 +58,7 @@ def read_folder(
 
     if labelled and not options.identity_prefix:
         if (table.folder == "").all() or (label_files and table.folder.nunique() == 1):
-            raise ValueError(
+            raise InputError(
                 f"{root} has no folder for each identity.{use_label_file} If file names start with the identity, "
                 "as 0002_c1.jpg does, add --identity-prefix."
             )
@@ -135,7 +136,7 @@ def _list_files(root: Path, skipped: dict[str, str], progress: Progress) -> tupl
         if count % 5000 == 4999:
             progress("Listing images", 0, 1)  # how many there are is not known yet
         if count >= 2 * MAX_ROWS or len(images) >= MAX_ROWS:
-            raise ValueError(f"{root} holds more than the limit of {MAX_ROWS:,} images.")
+            raise InputError(f"{root} holds more than the limit of {MAX_ROWS:,} images.")
         (images if is_image_name(path) else others).append(path)
     return images, others
 
@@ -150,7 +151,7 @@ def _walk(folder: str, prefix: str, above: frozenset[str], skipped: dict[str, st
             entries = sorted((entry.name, entry.is_dir()) for entry in listing)
     except OSError as error:
         if not prefix:
-            raise ValueError(f"Cannot read {folder}: {error.strerror}.") from error
+            raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
         skipped[prefix] = f"the folder cannot be read: {error.strerror}"
         return
     for name, is_folder in entries:

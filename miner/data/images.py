@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from miner.data.limits import MAX_PIXELS
+from miner.errors import InputError
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, in pixels of the upright image
 Size = tuple[int, int]  # width, height
@@ -34,7 +35,7 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-class UnreadableImage(ValueError):
+class UnreadableImage(InputError):
     def __init__(self, path: str | Path, reason: str) -> None:
         super().__init__(f"Cannot read {path}: {reason}.")
         self.reason = reason
@@ -125,7 +126,7 @@ def _region(size: Size, box: Box | None, margin: float) -> Box:
         return 0, 0, *size
     x0, y0, x1, y1 = box
     if x0 >= size[0] or y0 >= size[1] or x1 <= 0 or y1 <= 0:
-        raise ValueError(f"its box lies outside its {size[0]} x {size[1]} pixels")
+        raise InputError(f"its box lies outside its {size[0]} x {size[1]} pixels")
     across, down = margin * (x1 - x0), margin * (y1 - y0)
     return max(x0 - across, 0), max(y0 - down, 0), min(x1 + across, size[0]), min(y1 + down, size[1])
 

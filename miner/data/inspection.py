@@ -11,6 +11,7 @@ from miner.data.images import why_unreadable
 from miner.data.splits import ROLES, given_roles, has_match, plan_split
 from miner.data.words import SPLITS, count_of
 from miner.data.workers import map_in_parallel
+from miner.errors import InputError
 from miner.progress import Progress, silent
 
 _FEW_IDENTITIES = 10
@@ -94,7 +95,7 @@ def inspect_catalog(
     splits = _parts(table, table.split, SPLITS, given_roles(table))
     try:
         roles = plan_split(table, val_fraction, seed)
-    except ValueError as error:
+    except InputError as error:
         planned, advice = {}, [f"This data cannot be trained on. {error}"]
     else:
         planned = _parts(table, roles, ROLES, roles)

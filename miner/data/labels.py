@@ -11,13 +11,14 @@ from miner.data.options import DataOptions
 from miner.data.sheets import Sheet, read_sheet
 from miner.data.tags import add_tags
 from miner.data.words import SPLITS, identity_named, is_image_name, some_of, split_named
+from miner.errors import InputError
 
 _SPLIT_HEADINGS = ("split", "subset", "set", "partition")
 
 
 def label_sheet(file: Path, options: DataOptions) -> Sheet:
     if is_image_name(file.name):
-        raise ValueError(f"{file} is a single image. Give its folder, or a label file.")
+        raise InputError(f"{file} is a single image. Give its folder, or a label file.")
     chosen = filter(None, [options.image_column, options.identity_column])
     return read_sheet(file, [*IMAGE_HEADINGS, *IDENTITY_HEADINGS, *BOX_HEADINGS, *chosen])
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from miner.data.words import count_of, fold, is_image_name, some_of, split_named
+from miner.errors import InputError
 
 _USUAL_FOLDERS = (".", "train", "train_images", "images", "photos")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
@@ -32,7 +33,7 @@ def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: l
             used.add(folder)
     missing = table.path[found == ""]
     if 2 * len(missing) > len(table):
-        raise ValueError(
+        raise InputError(
             f"{len(missing):,} of the {count_of(len(table), 'image')} in {file} are missing ({some_of(missing)}). "
             f"Looked in: {', '.join(map(str, searched))}. Give their folder with --images."
         )
@@ -40,7 +41,7 @@ def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: l
     try:
         root = Path(os.path.commonpath(folders_found))
     except ValueError as error:
-        raise ValueError(f"{file} names images on more than one drive.") from error
+        raise InputError(f"{file} names images on more than one drive.") from error
     # The root is where the names start from, so that images keep the names that the user gave them.
     start = used.pop() if len(used) == 1 else base
     root = start if root.is_relative_to(start) else root

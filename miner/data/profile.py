@@ -8,6 +8,7 @@ from PIL import Image
 
 from miner.data.catalog import Catalog
 from miner.data.images import Box, UnreadableImage, measure_image
+from miner.errors import InputError
 
 _SAMPLE = 48
 _GREY_TOLERANCE = 6  # levels of colour that compression leaves in a grey picture
@@ -29,7 +30,7 @@ def profile_images(catalog: Catalog) -> ImageProfile:
         results = list(pool.map(lambda crop: _profile(crop[0], crop[1], catalog.box_margin), crops))
     profiles = [result for result in results if isinstance(result, ImageProfile)]
     if not profiles:
-        raise ValueError(f"None of the images sampled in {catalog.root} can be read. {results[0] if results else ''}")
+        raise InputError(f"None of the images sampled in {catalog.root} can be read. {results[0] if results else ''}")
     return ImageProfile(
         width=max(1, round(np.median([profile.width for profile in profiles]))),
         height=max(1, round(np.median([profile.height for profile in profiles]))),

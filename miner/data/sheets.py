@@ -12,6 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from miner.data.limits import MAX_ROWS, MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES
 from miner.data.words import WORKBOOK_ENDINGS, is_image_name, plain, some_of
+from miner.errors import InputError
 from miner.spreadsheets import unguarded
 
 _DELIMITERS = ",;\t|"
@@ -32,19 +33,19 @@ class Sheet:
         exact = [i for i, heading in enumerate(self.header) if heading == name]
         found = exact or [i for i, heading in enumerate(self.header) if plain(heading) == plain(name)]
         if any(not self.cells[i].equals(self.cells[found[0]]) for i in found[1:]):
-            raise ValueError(f"{self.path} has two different columns named {self.header[found[0]]!r}. Rename one.")
+            raise InputError(f"{self.path} has two different columns named {self.header[found[0]]!r}. Rename one.")
         return self.cells[found[0]].rename(self.header[found[0]]) if found else None
 
     def columns(self, names: Collection[str]) -> list[pd.Series]:
         """Those of the named columns that the sheet has, in the order asked for."""
         return [column for name in names if (column := self.column(name)) is not None]
 
-    def lacks(self, what: str, advice: str) -> ValueError:
+    def lacks(self, what: str, advice: str) -> InputError:
         headings = some_of(filter(None, self.header), 12)
-        return ValueError(f"{self.path} has no {what}. Its columns are: {headings}. {advice}")
+        return InputError(f"{self.path} has no {what}. Its columns are: {headings}. {advice}")
 
-    def fault(self, row: int, problem: str) -> ValueError:
-        return ValueError(f"{self.path}, row {row}: {problem}")
+    def fault(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, row {row}: {problem}")
 
 
 def read_sheet(path: Path, headings: Collection[str]) -> Sheet:
@@ -54,16 +55,16 @@ def read_sheet(path: Path, headings: Collection[str]) -> Sheet:
     limit = MAX_WORKBOOK_BYTES if is_workbook else MAX_TEXT_BYTES
     try:
         if path.stat().st_size > limit:
-            raise ValueError(f"{path} is over the limit of {limit // 10**6} MB for a file of its kind.")
+            raise InputError(f"{path} is over the limit of {limit // 10**6} MB for a file of its kind.")
         rows = _workbook_rows(path, expected) if is_workbook else _text_rows(path, expected)
     except OSError as error:
-        raise ValueError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if not rows:
-        raise ValueError(f"{path} is empty.")
+        raise InputError(f"{path} is empty.")
     start = max(range(min(len(rows), _HEADER_WITHIN)), key=lambda i: _header_score(rows[i][1], expected))
     header = rows[start][1]
     if any(map(is_image_name, header)):
-        raise ValueError(f"{path} has no header row. Add one above row {rows[0][0]}, such as: Image,Id")
+        raise InputError(f"{path} has no header row. Add one above row {rows[0][0]}, such as: Image,Id")
     return Sheet(path, header, _cells_under(header, rows[start + 1 :], path))
 
 
@@ -82,11 +83,11 @@ def _cells_under(header: list[str], rows: _Rows, path: Path) -> pd.DataFrame:
     width = len(header)
     rows = [(number, cells) for number, cells in rows if cells != header]  # joined files repeat their header
     if not rows:
-        raise ValueError(f"{path} has no rows under its header.")
+        raise InputError(f"{path} has no rows under its header.")
     for number, cells in rows:
         if len(cells) != width:
             if any(cells[width:]):
-                raise ValueError(
+                raise InputError(
                     f"{path}, row {number}: {len(cells)} cells under a header of {width}. "
                     "Name every column, and put quotes around a value that contains the delimiter."
                 )
@@ -101,14 +102,14 @@ def _filled(rows: Iterable[tuple[int, list[str]]]) -> _Rows:
 
 def _refuse_too_many(rows: int, path: Path) -> None:
     if rows > MAX_ROWS + _HEADER_WITHIN:
-        raise ValueError(f"{path} has {rows:,} rows, over the limit of {MAX_ROWS:,}.")
+        raise InputError(f"{path} has {rows:,} rows, over the limit of {MAX_ROWS:,}.")
 
 
 def _text_rows(path: Path, expected: set[str]) -> _Rows:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ValueError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from error
+        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8" or as .xlsx.') from error
     _refuse_too_many(text.count("\n"), path)
     head = [line[:10_000] for line in islice(io.StringIO(text[:1_000_000]), _HEADER_WITHIN)]
 
@@ -126,7 +127,7 @@ def _text_rows(path: Path, expected: set[str]) -> _Rows:
             rows.append((start, cells))
             start = reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{path}, row {start}: a quote is out of place or never closed ({error}).") from error
+        raise InputError(f"{path}, row {start}: a quote is out of place or never closed ({error}).") from error
     return _filled(rows)
 
 
@@ -136,12 +137,12 @@ def _workbook_rows(path: Path, expected: set[str]) -> _Rows:
             worksheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names)
             sheets = {worksheet.name: _worksheet_rows(worksheet, path) for worksheet in worksheets}
     except CalamineError as error:
-        raise ValueError(f"{path} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again as .xlsx or CSV.") from error
     scores = {name: _best_header_score(rows, expected) for name, rows in sheets.items()}
     best = max(scores, key=lambda name: scores[name])
     rivals = [name for name, score in scores.items() if score[0] == scores[best][0] > 0]
     if len(rivals) > 1:
-        raise ValueError(f"{path} has labels on several sheets ({some_of(rivals)}). Save the one to use by itself.")
+        raise InputError(f"{path} has labels on several sheets ({some_of(rivals)}). Save the one to use by itself.")
     return sheets[best]
 
 

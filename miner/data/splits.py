@@ -5,6 +5,7 @@ import hashlib
 import pandas as pd
 
 from miner.data.words import count_of
+from miner.errors import InputError
 
 ROLES = ("train", "val", "test")
 _ROLE_OF_SPLIT = {"": "train", "train": "train", "val": "val", "test": "test", "query": "test", "gallery": "test"}
@@ -19,14 +20,14 @@ def plan_split(table: pd.DataFrame, val_fraction: float, seed: int) -> pd.Series
     would mostly measure how alike the frames of a video are.
     """
     if not 0 <= val_fraction < 1:
-        raise ValueError(f"--val-fraction must be at least 0 and under 1, not {val_fraction}.")
+        raise InputError(f"--val-fraction must be at least 0 and under 1, not {val_fraction}.")
     roles = given_roles(table)
     train = table[roles == "train"]
     trainable = train[has_match(train)]
     identities = trainable.identity.nunique()
     if identities < _FEWEST:
         in_one_view = " in one view" if (train["view"] != "").any() else ""
-        raise ValueError(
+        raise InputError(
             f"Training needs at least two identities with two or more images each{in_one_view}. "
             f"There {'is' if identities else 'are'} {identities} among {count_of(len(train), 'training image')}."
         )

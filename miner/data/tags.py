@@ -8,6 +8,7 @@ import pandas as pd
 from miner.data.options import DataOptions
 from miner.data.sheets import Sheet
 from miner.data.words import count_of, fold, some_of
+from miner.errors import InputError
 
 _USUAL_HEADINGS = {
     "view": ("view", "viewpoint", "side", "flank", "orientation"),
@@ -37,7 +38,7 @@ def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) ->
     try:
         pattern = re.compile(rule, re.IGNORECASE)
     except re.error as error:
-        raise ValueError(
+        raise InputError(
             f"--{tag} {rule!r} is neither a column nor a regular expression ({error}). An example: '_(left|right)'"
         ) from error
     whole = paths.tolist()
@@ -52,7 +53,7 @@ def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) ->
             return tags
     if sheet:
         raise sheet.lacks(f"column {rule!r}, and no image name matches it as a pattern", f"Check --{tag}.")
-    raise ValueError(f"--{tag} {rule!r} matches no image name, such as {whole[0]}.")
+    raise InputError(f"--{tag} {rule!r} matches no image name, such as {whole[0]}.")
 
 
 def _captured(match: re.Match[str] | None) -> str:

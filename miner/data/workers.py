@@ -18,6 +18,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from miner.errors import InputError
 from miner.progress import Progress
 
 Result = TypeVar("Result")
@@ -90,7 +91,7 @@ class _Child:
             self.process.stdin.flush()
             answer = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError) as error:
-            raise ValueError(
+            raise InputError(
                 f"A worker process died, perhaps out of memory, at or soon after {batch[0][0]}."
             ) from error
         if isinstance(answer, Exception):

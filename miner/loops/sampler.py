@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.loops.team import Team
 from miner.mining.batches import Batch, count_batches, cut_into_batches
 from miner.mining.opening import next_pairs
@@ -26,7 +27,7 @@ class PairSampler:
 
     def __init__(self, source: "PairMiner | Monitor", batch_size: int = 128, *, chained: bool = True) -> None:
         if not isinstance(batch_size, int | np.integer) or batch_size < 4:
-            raise ValueError(f"batch_size must be a whole number of at least 4, not {batch_size!r}")
+            raise InputError(f"batch_size must be a whole number of at least 4, not {batch_size!r}")
         self.batches: list[Batch] = []  # this rank's, in the current epoch
         self._source, self._batch_size, self._chained = source, int(batch_size), chained
         if isinstance(source, PairMiner):
@@ -64,6 +65,6 @@ class PairSampler:
         import torch
 
         if not 0 <= step < len(self.batches):
-            raise ValueError(f"step must count this epoch's {len(self.batches)} batches from 0, not {step!r}")
+            raise InputError(f"step must count this epoch's {len(self.batches)} batches from 0, not {step!r}")
         batch = self.batches[step]
         return tuple(torch.tensor(side, device=device) for side in (*batch.matching.T, *batch.different.T))

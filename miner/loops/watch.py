@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from miner.errors import InputError
 from miner.loops.monitor import Monitor
 from miner.loops.team import Team
 from miner.mining.pair_miner import EpochPairs, PairMiner
@@ -44,7 +45,7 @@ def watch(
     the progress bar. Without `resume`, the folder must be new.
     """
     if refresh_every < 1:
-        raise ValueError(f"refresh_every must be at least 1, not {refresh_every!r}")
+        raise InputError(f"refresh_every must be at least 1, not {refresh_every!r}")
     team = Team()
     recorder: Recorder | None = None
     with suppress(Stopped), ExitStack() as stack:
@@ -75,12 +76,12 @@ def _items(pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[A
     labels = pair_miner.labels
     identities = ["" if label is None else str(label) for label in labels]
     if len(set(identities)) < len(set(labels)):
-        raise ValueError("labels must differ as text too, as a run stores them so: 1 and '1' do not")
+        raise InputError("labels must differ as text too, as a run stores them so: 1 and '1' do not")
     if paths is not None and texts is not None:
-        raise ValueError("give paths or texts, not both")
+        raise InputError("give paths or texts, not both")
     for name, values in (("paths", paths), ("texts", texts)):
         if values is not None and len(values) != len(identities):
-            raise ValueError(f"{name} must have one value for each of the {len(identities)} labels, not {len(values)}")
+            raise InputError(f"{name} must have one value for each of the {len(identities)} labels, not {len(values)}")
     if paths is None:
         root, names = "", [f"item {i}" for i in range(len(identities))] if texts is None else list(map(str, texts))
     else:
@@ -104,7 +105,7 @@ def _paint(run: Run, items: pd.DataFrame, pairs: EpochPairs) -> None:
     from miner.data.images import thumbnail_bytes  # it raises Pillow's limit on pixels, so only when needed
 
     def thumbnail(image: int) -> bytes | None:
-        with suppress(ValueError):
+        with suppress(InputError):
             return thumbnail_bytes(Path(items["root"][image], items["path"][image]))
         return None
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from miner.errors import InputError
+
 
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")  # Whoever holds a tensor has imported torch already.
@@ -20,9 +22,9 @@ def as_real_array(value: Any, name: str) -> np.ndarray:
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from error
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 
 

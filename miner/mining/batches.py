@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from miner.errors import InputError
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -43,7 +45,7 @@ def count_batches(participants: int, batch_size: int, chained: bool, multiple_of
     pairs_of_each_kind = (batch_size - 2) // 2 if chained else batch_size // 4
     count = -(-participants // (pairs_of_each_kind * multiple_of)) * multiple_of
     if count > participants:
-        raise ValueError(
+        raise InputError(
             f"{participants} trainable images cannot be shared evenly between {multiple_of} processes "
             f"in batches of {batch_size}"
         )

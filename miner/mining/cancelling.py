@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
-Checkpoint = Callable[[], object]
+CancelCheck = Callable[[], object]
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
@@ -17,11 +17,11 @@ class OverBudget(Exception):
     """A solve took longer than it was given."""
 
 
-def carry_on() -> None:
+def never_cancel() -> None:
     """The checkpoint that never cancels."""
 
 
-def with_deadline(checkpoint: Checkpoint, seconds: float | None) -> Checkpoint:
+def with_deadline(checkpoint: CancelCheck, seconds: float | None) -> CancelCheck:
     """`checkpoint`, also raising OverBudget once `seconds` from now have passed."""
     if seconds is None:
         return checkpoint
@@ -35,7 +35,7 @@ def with_deadline(checkpoint: Checkpoint, seconds: float | None) -> Checkpoint:
     return check
 
 
-def in_background(work: Callable[[], Result], checkpoint: Checkpoint) -> Result:
+def in_background(work: Callable[[], Result], checkpoint: CancelCheck) -> Result:
     """Runs work that cannot call the checkpoint itself. If cancelled, the work is left to end on its own."""
     future: Future[Result] = Future()
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.mining.arrays import slices
 
 METRICS = ("cosine", "l2")
@@ -20,7 +21,7 @@ def unit_rows(embeddings: np.ndarray) -> np.ndarray:
 def from_cosine_costs(costs: Any, metric: str) -> Any:
     """Costs under `metric`, given (1 - cosine) / 2 as an array or a tensor."""
     if metric not in METRICS:
-        raise ValueError(f"metric must be one of {', '.join(METRICS)}, not {metric!r}")
+        raise InputError(f"metric must be one of {', '.join(METRICS)}, not {metric!r}")
     costs = costs.clip(0, 1)
     # Half the distance between two unit vectors is the root of their cosine cost.
     return costs**0.5 if metric == "l2" else costs

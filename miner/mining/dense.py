@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from miner.mining.cancelling import Checkpoint, in_background
+from miner.errors import InputError
+from miner.mining.cancelling import CancelCheck, in_background
 from miner.mining.errors import Infeasible
 from miner.mining.precision import LARGEST_COST, CostsTooLarge, rounding, tolerance
 from miner.mining.problem import Assignment, Problem
@@ -40,7 +41,7 @@ def check_fits(size: int) -> None:
     if _CGROUP_LIMIT.is_file() and (limit := _CGROUP_LIMIT.read_text().strip()).isdigit():
         available = min(available, int(limit))
     if needed > available:
-        raise ValueError(
+        raise InputError(
             f"solver 'lapjv' needs {needed / 1e9:,.1f} GB for a {size:,} x {size:,} matrix, and "
             f"{available / 1e9:,.1f} GB are available; 'auction' needs no matrix"
         )
@@ -53,13 +54,13 @@ def suits(problem: Problem) -> bool:
     return len(problem) <= _QUICK
 
 
-def solve(problem: Problem, checkpoint: Checkpoint, *, insist_on_lapjv: bool) -> Assignment:
+def solve(problem: Problem, checkpoint: CancelCheck, *, insist_on_lapjv: bool) -> Assignment:
     size = len(problem)
     check_fits(size)
     matrix = np.empty((size, size))
     for part, block in problem.blocks(checkpoint):
         if not block.min() > -np.inf:
-            raise ValueError("cost holds NaN or minus infinity")
+            raise InputError("cost holds NaN or minus infinity")
         matrix[part] = block
     # Only float32 costs put a floor under lapjv's steps, so only they are certain to let it finish.
     if not insist_on_lapjv and (block.dtype != np.float32 or _is_saturated(matrix)):
@@ -126,7 +127,7 @@ def _check_feasible(allowed: np.ndarray) -> None:
         raise Infeasible(f"no assignment exists: only {placed} of {len(allowed)} rows can have an allowed column")
 
 
-def _solve_in_child(matrix: np.ndarray, checkpoint: Checkpoint) -> Assignment:
+def _solve_in_child(matrix: np.ndarray, checkpoint: CancelCheck) -> Assignment:
     """Neither solver can be interrupted, but a process can be ended."""
     code = f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; from {__name__} import serve; serve()"
     pipe = subprocess.PIPE

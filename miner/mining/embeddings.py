@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.mining.arrays import as_real_array
 
 
@@ -11,7 +12,7 @@ def checked_embeddings(embeddings: Any, rows: int, per: str, *, directions: bool
     """A (rows, d) float32 copy. With `directions`, zero rows are refused, as they point nowhere."""
     array = as_real_array(embeddings, "embeddings")
     if array.ndim != 2 or len(array) != rows or array.shape[1] == 0:
-        raise ValueError(f"embeddings must have shape ({rows}, d), one row for each {per}, not {array.shape}")
+        raise InputError(f"embeddings must have shape ({rows}, d), one row for each {per}, not {array.shape}")
     with np.errstate(over="ignore"):
         array = np.array(array, dtype=np.float32, order="C")
     _refuse_rows(~np.isfinite(array).all(axis=1), "hold NaN or infinity")
@@ -22,15 +23,15 @@ def checked_embeddings(embeddings: Any, rows: int, per: str, *, directions: bool
 
 def _refuse_rows(bad: Any, fault: str) -> None:
     if bad.any():
-        raise ValueError(f"embeddings: {bad.sum()} of {len(bad)} rows {fault}, first row {bad.argmax()}")
+        raise InputError(f"embeddings: {bad.sum()} of {len(bad)} rows {fault}, first row {bad.argmax()}")
 
 
 def checked_indices(indices: Any, size: int) -> np.ndarray:
     array = as_real_array(indices, "indices")
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-        raise ValueError(f"indices must be a flat list of integers, not {array.dtype} of shape {array.shape}")
+        raise InputError(f"indices must be a flat list of integers, not {array.dtype} of shape {array.shape}")
     if array.size and (array.min() < 0 or array.max() >= size):
-        raise ValueError(f"indices must lie in 0 to {size - 1}, but run from {array.min()} to {array.max()}")
+        raise InputError(f"indices must lie in 0 to {size - 1}, but run from {array.min()} to {array.max()}")
     return array.astype(np.int64)
 
 
@@ -48,7 +49,7 @@ class Gathered:
 
     def put(self, indices: np.ndarray, batch: np.ndarray) -> None:
         if batch.shape[1] != self.rows.shape[1]:
-            raise ValueError(f"embeddings have {batch.shape[1]} columns, but earlier batches had {self.rows.shape[1]}")
+            raise InputError(f"embeddings have {batch.shape[1]} columns, but earlier batches had {self.rows.shape[1]}")
         self.rows[indices] = batch
 
     def complete(self, identities: np.ndarray, participants: np.ndarray) -> np.ndarray:
@@ -60,7 +61,7 @@ class Gathered:
             counts = np.bincount(identities[known], minlength=identities.max() + 2)  # The last is for unknown, -1.
             lost = participants[counts[identities[participants]] == 0]
             if len(lost):
-                raise ValueError(
+                raise InputError(
                     f"refresh: update has had no embeddings for the identities of {len(lost)} images, "
                     f"first image {lost[0]}; finish an epoch first, or pass all embeddings"
                 )

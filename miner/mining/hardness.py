@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from miner.errors import InputError
+
 DEFAULT_HARDNESS = 0.6
 NOISE_LEVELS = 2**24
 SAMPLED_ROWS = 96
@@ -17,7 +19,7 @@ _NOISE_FREE_RANK = 2  # The usual median rank of the partners in a plain optimal
 
 def checked_hardness(hardness: Any) -> float:
     if not isinstance(hardness, Real) or not 0 <= float(hardness) <= 1:
-        raise ValueError(f"hardness must be a number from 0 to 1, not {hardness!r}")
+        raise InputError(f"hardness must be a number from 0 to 1, not {hardness!r}")
     return float(hardness)
 
 

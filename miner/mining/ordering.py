@@ -3,14 +3,14 @@
 import numpy as np
 
 from miner.mining.arrays import run_starts
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_rows
 
 _SMALLEST_SPLIT = 8
 
 
 def look_alike_order(
-    embeddings: np.ndarray, identities: np.ndarray, identity_order: np.ndarray, checkpoint: Checkpoint
+    embeddings: np.ndarray, identities: np.ndarray, identity_order: np.ndarray, checkpoint: CancelCheck
 ) -> np.ndarray:
     """`identity_order`, in which each identity is contiguous, with whole identities moved."""
     starts = run_starts(identities[identity_order])
@@ -19,7 +19,7 @@ def look_alike_order(
     return identity_order[np.argsort(np.repeat(places, np.diff(starts, append=len(identity_order))), kind="stable")]
 
 
-def _split(centres: np.ndarray, members: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
+def _split(centres: np.ndarray, members: np.ndarray, checkpoint: CancelCheck) -> np.ndarray:
     """Sorts `members` along their main axis, and then each side of the middle likewise."""
     checkpoint()
     points = centres[members] - centres[members].mean(axis=0)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.mining import dense
 from miner.mining.arrays import as_real_array, is_tensor
 from miner.mining.assignment import checked_solver
-from miner.mining.cancelling import Checkpoint, OverBudget, carry_on
+from miner.mining.cancelling import CancelCheck, OverBudget, never_cancel
 from miner.mining.costs import METRICS, unit_rows
 from miner.mining.embeddings import Gathered, checked_embeddings, checked_indices
 from miner.mining.hardness import DEFAULT_HARDNESS, checked_hardness, hardness_of_width, noise_keys
@@ -27,8 +28,7 @@ from miner.mining.sources import (
     scanning_device,
 )
 from miner.mining.survey import CostSurvey, survey
-
-MODES = ("lap", "random")
+from miner.names import MODES
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ class PairMiner:
         time_budget: float | None = None,
     ) -> None:
         if not isinstance(seed, int | np.integer) or not 0 <= int(seed) < 2**64:
-            raise ValueError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
+            raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
         if not callable(cost) and cost not in METRICS:
-            raise ValueError(f"cost must be {', '.join(METRICS)} or a function, not {cost!r}")
+            raise InputError(f"cost must be {', '.join(METRICS)} or a function, not {cost!r}")
         self.hardness, self.mode, self.time_budget = hardness, mode, time_budget
         self._seed = int(seed)
         self._solver = checked_solver(solver)
@@ -117,7 +117,7 @@ class PairMiner:
     @mode.setter
     def mode(self, mode: str) -> None:
         if mode not in MODES:
-            raise ValueError(f"mode must be {' or '.join(MODES)}, not {mode!r}")
+            raise InputError(f"mode must be {' or '.join(MODES)}, not {mode!r}")
         self._mode = mode
 
     @property
@@ -127,7 +127,7 @@ class PairMiner:
     @time_budget.setter
     def time_budget(self, seconds: float | None) -> None:
         if seconds is not None and not (isinstance(seconds, int | float | np.number) and seconds > 0):
-            raise ValueError(f"time_budget must be a positive number of seconds or None, not {seconds!r}")
+            raise InputError(f"time_budget must be a positive number of seconds or None, not {seconds!r}")
         self._time_budget = seconds
 
     @property
@@ -153,15 +153,15 @@ class PairMiner:
         """Those of the last refresh, as a read-only (n, d) float32 array."""
         return self._refresh.embeddings if self._refresh else None
 
-    def refresh(self, embeddings: Any = None, checkpoint: Checkpoint | None = None) -> None:
+    def refresh(self, embeddings: Any = None, checkpoint: CancelCheck | None = None) -> None:
         """Takes new costs from (n, d) embeddings, or else from what `update` gathered, and clears the used pairs."""
         if embeddings is not None:
             array = self._checked(embeddings, self._size, "label")
         elif self._gathered:
             array = self._gathered.complete(self._roster.identities, self.participants)
         else:
-            raise ValueError("refresh needs embeddings: pass them, or call update first")
-        stored = self._evaluate(array, checkpoint or carry_on)
+            raise InputError("refresh needs embeddings: pass them, or call update first")
+        stored = self._evaluate(array, checkpoint or never_cancel)
         self._refreshes += 1
         self._refresh, self._gathered = self._new_refresh(array, stored), None
 
@@ -177,12 +177,12 @@ class PairMiner:
         identities = encode(labels, "labels", length=self._size, unknown=self._unknown).codes
         self._roster = Roster(identities, self._roster.views, self._roster.groups)
 
-    def next_epoch(self, checkpoint: Checkpoint | None = None) -> EpochPairs:
+    def next_epoch(self, checkpoint: CancelCheck | None = None) -> EpochPairs:
         """The next epoch's pairs. Raises Infeasible when a refresh is due.
 
         `checkpoint` is called often, and cancels the solve by raising; the miner is then as it was.
         """
-        started, checkpoint = time.perf_counter(), checkpoint or carry_on
+        started, checkpoint = time.perf_counter(), checkpoint or never_cancel
         self._cover_newcomers(checkpoint)
         rng = np.random.default_rng([self._seed, self._epochs, 0])
         playing = self._roster.line_up(self._waited, rng)
@@ -213,18 +213,18 @@ class PairMiner:
             fallback=fallback,
         )
 
-    def survey(self, checkpoint: Checkpoint | None = None) -> CostSurvey:
+    def survey(self, checkpoint: CancelCheck | None = None) -> CostSurvey:
         """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
         latest = self._latest("survey")
-        self._cover_newcomers(checkpoint or carry_on)
-        return survey(latest.costs, latest.embeddings, self._roster, checkpoint or carry_on)
+        self._cover_newcomers(checkpoint or never_cancel)
+        return survey(latest.costs, latest.embeddings, self._roster, checkpoint or never_cancel)
 
     def hardness_of_noise(self, width: float) -> float:
         """The hardness that adds uniform noise of this width to the last refresh's costs."""
         if not width >= 0:
-            raise ValueError(f"width must be at least 0, not {width!r}")
+            raise InputError(f"width must be at least 0, not {width!r}")
         latest, playing = self._latest("hardness_of_noise"), self.participants
-        self._cover_newcomers(carry_on)
+        self._cover_newcomers(never_cancel)
         return hardness_of_width(sample_rows(latest.costs.take(playing), self._roster.kinship.take(playing)), width)
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -241,15 +241,15 @@ class PairMiner:
             state |= self._refresh.state()
         return state
 
-    def load_state_dict(self, state: Mapping[str, Any], checkpoint: Checkpoint | None = None) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], checkpoint: CancelCheck | None = None) -> None:
         """A state without its `matrix` has the cost function run again, which must not have learned since."""
         state = {name: as_real_array(array, f"state[{name!r}]").copy() for name, array in state.items()}
         if missing := {"counters", "hardness", "roster", "waited"} - state.keys():
-            raise ValueError(f"state is not a PairMiner's: it lacks {', '.join(sorted(missing))}")
+            raise InputError(f"state is not a PairMiner's: it lacks {', '.join(sorted(missing))}")
         if len(state["waited"]) != self._size:
-            raise ValueError(f"state is for {len(state['waited'])} labels, but this miner has {self._size}")
+            raise InputError(f"state is for {len(state['waited'])} labels, but this miner has {self._size}")
         if "embeddings" in state and ("members" in state) != callable(self._cost):
-            raise ValueError("state is from a miner with another kind of cost")
+            raise InputError("state is from a miner with another kind of cost")
         self._roster, self._waited = Roster(*state["roster"]), state["waited"]
         self._seed, self._epochs, self._refreshes, mode = state["counters"].tolist()
         self.mode, self.hardness = MODES[mode], state["hardness"].item()
@@ -259,7 +259,7 @@ class PairMiner:
             if "matrix" in state:
                 stored: HeadCosts | None = HeadCosts(state["members"], state["matrix"])
             else:
-                stored = self._evaluate(state["embeddings"], checkpoint or carry_on, state.get("members"))
+                stored = self._evaluate(state["embeddings"], checkpoint or never_cancel, state.get("members"))
             self._refresh = self._new_refresh(state["embeddings"], stored)
             self._refresh.restore(state)
 
@@ -270,13 +270,13 @@ class PairMiner:
     def _where(self) -> Any:
         return self._input_device if self._device is None else self._device
 
-    def _evaluate(self, embeddings: np.ndarray, checkpoint: Checkpoint, members: Any = None) -> HeadCosts | None:
+    def _evaluate(self, embeddings: np.ndarray, checkpoint: CancelCheck, members: Any = None) -> HeadCosts | None:
         if callable(self._cost):
             members = self.participants if members is None else members
             return evaluate(self._cost, embeddings, members, self._where(), checkpoint)
         return None
 
-    def _cover_newcomers(self, checkpoint: Checkpoint) -> None:
+    def _cover_newcomers(self, checkpoint: CancelCheck) -> None:
         """New labels can bring in images that a cost function has not been run on."""
         latest = self._refresh
         if (
@@ -292,7 +292,7 @@ class PairMiner:
 
     def _latest(self, caller: str) -> Refresh:
         if self._refresh is None:
-            raise ValueError(f"call refresh with the embeddings before {caller}")
+            raise InputError(f"call refresh with the embeddings before {caller}")
         return self._refresh
 
     def _pair_costs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.mining.arrays import slices
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.hardness import noise_level
 from miner.mining.roster import Kinship
 from miner.mining.sources import Costs
@@ -50,7 +50,7 @@ class Problem:
     def __len__(self) -> int:
         return len(self.costs)
 
-    def blocks(self, checkpoint: Checkpoint) -> Iterator[tuple[slice, np.ndarray]]:
+    def blocks(self, checkpoint: CancelCheck) -> Iterator[tuple[slice, np.ndarray]]:
         """The whole problem, some rows at a time."""
         for part in slices(len(self), CELLS_AT_ONCE // len(self)):
             checkpoint()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miner.mining.assignment import solve
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_rows
 from miner.mining.problem import Overlay, Problem
 from miner.mining.roster import Kinship
@@ -25,7 +25,7 @@ def matching_partners(match_sets: np.ndarray, rng: np.random.Generator) -> np.nd
     return partners
 
 
-def different_partners(kinship: Kinship, rng: np.random.Generator, checkpoint: Checkpoint) -> np.ndarray:
+def different_partners(kinship: Kinship, rng: np.random.Generator, checkpoint: CancelCheck) -> np.ndarray:
     """A near-uniform permutation that pairs no relatives. No family may hold over half of the images."""
     size = len(kinship.families)
     partners = rng.permutation(size)

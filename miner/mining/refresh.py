@@ -7,7 +7,7 @@ import numpy as np
 
 from miner.mining.arrays import spread_evenly
 from miner.mining.assignment import solve
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.errors import Infeasible
 from miner.mining.hardness import NOISE_LEVELS, SAMPLED_ROWS, noise_width
 from miner.mining.problem import Assignment, Overlay, Problem, WarmStart
@@ -43,7 +43,7 @@ class Refresh:
         kinship: Kinship,
         hardness: float,
         solver: str,
-        checkpoint: Checkpoint,
+        checkpoint: CancelCheck,
         time_budget: float | None,
     ) -> Assignment:
         """Assigns the images `playing` to each other and masks the pairs. If it raises, nothing has changed."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.mining.arrays import is_tensor, run_starts
 
 UNKNOWN = -1
@@ -18,16 +19,16 @@ class Encoded(NamedTuple):
 def encode(values: Any, name: str, *, length: int | None = None, unknown: Any = None) -> Encoded:
     """Hashable values as codes. None, NaN and `unknown` become UNKNOWN."""
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__") or getattr(values, "ndim", 1) != 1:
-        raise ValueError(f"{name} must be a flat sequence with one value for each image")
+        raise InputError(f"{name} must be a flat sequence with one value for each image")
     codes: dict[Any, int] = {}
     unknown = _plain(unknown)
     try:
         plain = [_plain(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
         encoded = [UNKNOWN if _is_missing(v) or v == unknown else codes.setdefault(v, len(codes)) for v in plain]
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be hashable: {error}") from error
+        raise InputError(f"{name} must be hashable: {error}") from error
     if length is not None and len(encoded) != length:
-        raise ValueError(f"{name} must have one value for each of the {length} images, not {len(encoded)}")
+        raise InputError(f"{name} must have one value for each of the {length} images, not {len(encoded)}")
     return Encoded(np.array(encoded, dtype=np.int32), [*codes, None])
 
 
@@ -76,7 +77,7 @@ class Roster:
         self.participants.flags.writeable = False
         trainable = len(np.unique(identities[self.participants]))
         if trainable < 2:
-            raise ValueError(
+            raise InputError(
                 f"labels must hold at least two identities with two or more images (of one view), not {trainable}"
             )
         # An image with no group is in one with the rest of its identity, which forbids nothing new.
@@ -84,7 +85,7 @@ class Roster:
         nested = len(np.unique(_combine(identities, groups)[self.participants])) == trainable
         self.kinship = Kinship(groups if nested else identities, groups)
         if len(np.unique(groups[self.participants])) < 2:
-            raise ValueError("groups puts every trainable image in one group, so there is no different pair")
+            raise InputError("groups puts every trainable image in one group, so there is no different pair")
 
     def line_up(self, waited: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """This epoch's participants: no family or group may hold over half. Who has `waited` longest goes first."""
@@ -95,7 +96,7 @@ class Roster:
             playing = np.union1d(others, self._admit(queue, len(others)))
             playing = playing[np.bincount(self.match_sets[playing])[self.match_sets[playing]] > 1]
             if len(playing) == 0:
-                raise ValueError("groups overlap the identities so much that no set of images can be paired")
+                raise InputError("groups overlap the identities so much that no set of images can be paired")
         return playing
 
     def _majority(self, playing: np.ndarray) -> np.ndarray:

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from miner.errors import InputError
 from miner.mining.arrays import as_real_array, is_tensor
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_block_costs, unit_pair_costs
 
 CostFunction = Callable[[Any, Any], Any]
@@ -84,7 +85,7 @@ class HeadCosts:
 
 def check_storable(size: int) -> None:
     if size > MAX_STORED_IMAGES:
-        raise ValueError(
+        raise InputError(
             f"cost: a function's costs are stored, which takes {4e-9 * size**2:.1f} GB for {size:,} images; "
             f"the limit is {MAX_STORED_IMAGES:,} images, and 'cosine' and 'l2' have none"
         )
@@ -103,11 +104,11 @@ def checked_device(device: Any) -> Any:
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, TypeError, AssertionError, ImportError) as error:
-        raise ValueError(f"device {device!r} cannot be used: {error}") from error
+        raise InputError(f"device {device!r} cannot be used: {error}") from error
 
 
 def evaluate(
-    cost: CostFunction, embeddings: np.ndarray, members: np.ndarray, device: Any, checkpoint: Checkpoint
+    cost: CostFunction, embeddings: np.ndarray, members: np.ndarray, device: Any, checkpoint: CancelCheck
 ) -> HeadCosts:
     """Calls a user's cost function on every block of pairs of `members`."""
     import torch
@@ -125,10 +126,10 @@ def evaluate(
                 block = cost(rows, columns)
                 block = block if is_tensor(block) else torch.tensor(as_real_array(block, "the result of cost"))
                 if block.shape != (len(rows), len(columns)):
-                    raise ValueError(f"cost must return shape {len(rows), len(columns)}, not {tuple(block.shape)}")
+                    raise InputError(f"cost must return shape {len(rows), len(columns)}, not {tuple(block.shape)}")
                 blocks.append(block)
             band = as_real_array(torch.cat(blocks, dim=1), "the result of cost")  # Waits for the GPU.
             if not (band > -np.inf).all():
-                raise ValueError("cost returned NaN or minus infinity")
+                raise InputError("cost returned NaN or minus infinity")
             matrix[top : top + height] = band
     return HeadCosts(members, matrix)

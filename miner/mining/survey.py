@@ -8,7 +8,7 @@ import numpy as np
 
 from miner.mining.arrays import is_tensor, run_starts, slices, spread_evenly
 from miner.mining.auction.compiling import compile_for
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.ordering import look_alike_order
 from miner.mining.problem import CELLS_AT_ONCE, Overlay, Problem
 from miner.mining.roster import Roster
@@ -37,7 +37,7 @@ class CostSurvey:
 
 
 def survey(
-    costs: EmbeddingCosts | HeadCosts, embeddings: np.ndarray, roster: Roster, checkpoint: Checkpoint
+    costs: EmbeddingCosts | HeadCosts, embeddings: np.ndarray, roster: Roster, checkpoint: CancelCheck
 ) -> CostSurvey:
     playing = roster.participants  # Until the result is put together, positions are within these.
     identities, overlay = roster.identities[playing], Overlay.of(roster.kinship.take(playing))
@@ -89,7 +89,7 @@ class _Picture:
 
 
 def _scan(
-    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], checkpoint: Checkpoint
+    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], checkpoint: CancelCheck
 ) -> tuple[np.ndarray, np.ndarray]:
     """The one pass over the matrix. It paints the pictures, and returns each row's nearest cells and their costs."""
     compile_for(problem, checkpoint, solving=False)
@@ -110,7 +110,7 @@ def _reordered(order: np.ndarray, cells: np.ndarray, costs: np.ndarray) -> tuple
     return np.take_along_axis(cells, order, axis=1), np.take_along_axis(costs, order, axis=1)
 
 
-def _count_different(costs: Costs, overlay: Overlay, order: np.ndarray, checkpoint: Checkpoint) -> np.ndarray:
+def _count_different(costs: Costs, overlay: Overlay, order: np.ndarray, checkpoint: CancelCheck) -> np.ndarray:
     size = len(costs)
     rows = order[spread_evenly(size, max(_FEWEST_COUNTED_ROWS, _COUNTED_CELLS // size))]
     counts = np.zeros(BINS)

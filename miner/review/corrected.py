@@ -7,7 +7,8 @@ import pandas as pd
 from miner.data.columns import identity_cells
 from miner.data.labels import label_sheet, read_labels
 from miner.data.locate import locate_images
-from miner.runs.history import BOX_COLUMNS, read_images
+from miner.names import BOX_COLUMNS
+from miner.runs.history import read_images
 from miner.runs.run import Run, RunError
 from miner.runs.settings import Settings, read_settings
 from miner.runs.status import read_status

@@ -2,6 +2,7 @@
 
 import time
 
+from miner.errors import InputError
 from miner.runs.run import Run, RunError, insert
 from miner.runs.status import read_status
 
@@ -21,11 +22,11 @@ PATIENCE_SECONDS = 20.0
 def send(run: Run, name: str, value: float | None = None) -> str:
     """Send a command, wait until the miner has acknowledged it, and return what will happen."""
     if name not in COMMANDS:
-        raise ValueError(f"There is no command {name!r}. The commands are {', '.join(COMMANDS)}.")
+        raise InputError(f"There is no command {name!r}. The commands are {', '.join(COMMANDS)}.")
     if name == "hardness" and (value is None or not 0 <= value <= 1):
-        raise ValueError("The hardness command needs a number from 0 to 1.")
+        raise InputError("The hardness command needs a number from 0 to 1.")
     if name != "hardness" and value is not None:
-        raise ValueError(f"The {name} command takes no value.")
+        raise InputError(f"The {name} command takes no value.")
     if not read_status(run).active:
         raise _unheard(run, name)
     with run.transaction() as database:

@@ -13,8 +13,6 @@ import pandas as pd
 from miner.runs.histograms import from_blob
 from miner.runs.run import Run, RunError
 
-BOX_COLUMNS = ["x0", "y0", "x1", "y1"]
-
 
 def read_images(run: Run) -> pd.DataFrame:
     """The `images` table of schema.sql, indexed by id. Empty until the miner has read the data."""

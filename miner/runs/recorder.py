@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from miner.errors import InputError
 from miner.mining.errors import Infeasible
 from miner.mining.opening import next_pairs
 from miner.mining.pair_miner import EpochPairs, PairMiner
@@ -153,7 +154,7 @@ class Recorder:
 
     def finish(self, outcome: EpochOutcome) -> None:
         if not self._open.training:
-            raise ValueError("end_epoch needs an epoch in progress: call next_epoch, or iterate the sampler, first")
+            raise InputError("end_epoch needs an epoch in progress: call next_epoch, or iterate the sampler, first")
         scalars = {name: float(sum(values)) / len(values) for name, values in self._open.scalars.items()}
         scalars |= {name: float(_detached(value)) for name, value in outcome.scalars.items()}
         since_last_step = self._lap()
@@ -205,7 +206,7 @@ class Recorder:
         images = apply_verdicts(self._given_images, verdicts)
         try:
             self.pair_miner.relabel(training_labels(images))
-        except ValueError as error:
+        except InputError as error:
             self.session.report("warning", f"The verdicts leave nothing to train on, so the labels stay: {error}.")
             return
         self.images, self.labels_version = images, version

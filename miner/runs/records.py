@@ -15,9 +15,10 @@ import pandas as pd
 from miner.mining.costs import unit_rows
 from miner.mining.pair_miner import EpochPairs
 from miner.mining.survey import CostSurvey
+from miner.outputs import replacing
 from miner.runs.events import add_event
 from miner.runs.histograms import Calibration, count_costs, fit_calibration, from_blob, to_blob
-from miner.runs.run import Run, insert, replacing, update
+from miner.runs.run import Run, insert, update
 from miner.runs.snapshots import Snapshot, write_snapshot
 from miner.runs.status import STATUS_ROW, read_status
 

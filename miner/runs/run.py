@@ -11,12 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from miner.errors import InputError
+from miner.outputs import replacing
+
 FORMAT_VERSION = 1
 # Until a new miner's first heartbeat, its creator vouches for it for this long.
 STARTUP_SECONDS = 20.0
 
 
-class RunError(ValueError):
+class RunError(InputError):
     """A run cannot be read, written or steered. The message says why."""
 
 
@@ -165,21 +168,3 @@ def insert(database: sqlite3.Connection, table: str, **columns: object) -> int:
 def update(database: sqlite3.Connection, table: str, row_id: int, **columns: object) -> None:
     assignments = ", ".join(f"{name} = ?" for name in columns)
     database.execute(f"UPDATE {table} SET {assignments} WHERE rowid = ?", (*columns.values(), row_id))
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """Yield a path to write to, which becomes `file` only once it is whole and on the disk."""
-    draft = file.with_name(f".draft-{file.name}")
-    try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(file)
-    except OSError as error:
-        if error.strerror and error.filename in (None, str(draft)):  # a failed write names no file
-            raise OSError(f"Cannot write {file}: {error.strerror}.") from error
-        raise
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -10,6 +10,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
+from miner.errors import InputError
 from miner.progress import Progress, silent
 from miner.runs.commands import COMMANDS
 from miner.runs.events import Kind, add_event
@@ -70,7 +71,7 @@ class Session:
             elif isinstance(error, Stopped | KeyboardInterrupt):
                 self._end("stopped", "Stopped.")
             else:
-                explained = isinstance(error, ValueError | OSError | FloatingPointError | MemoryError)
+                explained = isinstance(error, InputError | OSError | FloatingPointError | MemoryError)
                 cause = str(error) if explained and str(error) else f"{type(error).__name__}: {error}"
                 with suppress(RunError):  # the run's own disk may be what failed
                     self._end("failed", cause)

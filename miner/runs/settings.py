@@ -10,7 +10,8 @@ from typing import Any, get_args
 import tomli_w
 
 from miner.data.options import DEMO, DataOptions
-from miner.runs.run import replacing
+from miner.errors import InputError
+from miner.outputs import replacing
 
 BUILTIN_BACKBONE = "builtin"
 DEFAULT_REFRESH_EVERY = 3
@@ -60,13 +61,13 @@ class Settings(DataOptions):
             kinds = get_args(setting.type) or (setting.type,)
             if type(value) not in kinds and not (type(value) is int and float in kinds):
                 expected = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}[kinds[0]]
-                raise ValueError(f"{setting.name} must be {expected}, not {value!r}.")
+                raise InputError(f"{setting.name} must be {expected}, not {value!r}.")
             if value is None:
                 continue
             if (choices := setting.metadata.get("choices")) and value not in choices:
-                raise ValueError(f"{setting.name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+                raise InputError(f"{setting.name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
             if (within := setting.metadata.get("within")) and not within[0] <= value <= within[1]:
-                raise ValueError(f"{setting.name} must be from {within[0]:g} to {within[1]:g}, not {value!r}.")
+                raise InputError(f"{setting.name} must be from {within[0]:g} to {within[1]:g}, not {value!r}.")
         if self.size is not None:
             parse_size(self.size)
 
@@ -88,7 +89,7 @@ def parse_size(size: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX×]\s*(\d+)\s*)?", size)  # noqa: RUF001
     sides = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
     if not all(16 <= side <= 2048 for side in sides):
-        raise ValueError(f"size must be PX or WxH, with sides from 16 to 2048, not {size!r}.")
+        raise InputError(f"size must be PX or WxH, with sides from 16 to 2048, not {size!r}.")
     return sides
 
 
@@ -97,12 +98,12 @@ def read_settings(file: Path) -> Settings:
     try:
         values = {key.replace("-", "_"): value for key, value in tomllib.loads(file.read_text("utf-8-sig")).items()}
         if unknown := values.keys() - {setting.name for setting in fields(Settings)}:
-            raise ValueError(f"there is no setting {', '.join(sorted(unknown))}.")
+            raise InputError(f"there is no setting {', '.join(sorted(unknown))}.")
         if type(values.get("size")) is int:
             values["size"] = str(values["size"])
         return Settings(**values).anchored(file.parent)
     except ValueError as error:
-        raise ValueError(f"{file}: {error}") from error
+        raise InputError(f"{file}: {error}") from error
 
 
 def write_settings(file: Path, settings: Settings) -> None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from miner.outputs import replacing
 from miner.runs.history import reading
-from miner.runs.run import Run, replacing
+from miner.runs.run import Run
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The built-in Siamese network, its training and its use."""
+"""The built-in trainer: its loop, losses, recipes, optimisers and augmentation."""

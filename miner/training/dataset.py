@@ -11,8 +11,9 @@ from miner.data.catalog import Catalog, load_catalog
 from miner.data.options import DEMO
 from miner.data.splits import plan_split
 from miner.data.words import count_of, some_of
+from miner.errors import InputError
+from miner.names import BOX_COLUMNS
 from miner.progress import Progress
-from miner.runs.history import BOX_COLUMNS
 from miner.runs.run import Run
 from miner.runs.settings import Settings, parse_size
 
@@ -56,8 +57,8 @@ def read_catalogs(settings: Settings, progress: Progress) -> list[Catalog]:
     catalogs = [load_catalog(settings.data, settings, progress=progress)]
     try:
         plan_split(catalogs[0].table, 0, settings.seed)
-    except ValueError as error:
-        raise ValueError(f"{settings.data}: {error}") from error
+    except InputError as error:
+        raise InputError(f"{settings.data}: {error}") from error
     if settings.val:
         # A folder has no columns, and has its images in itself.
         options = replace(settings, images=None, image_column=None, identity_column=None)
@@ -81,7 +82,7 @@ def load_dataset(catalogs: list[Catalog], settings: Settings, channels: int, pro
 def check_data_is_there(run: Run, settings: Settings) -> None:
     for name in ("data", "images", "boxes", "val"):
         if (path := getattr(settings, name)) not in (None, DEMO) and not Path(path).exists():
-            raise ValueError(f"{path} is gone. If it has moved, correct `{name}` in {run.settings_file}.")
+            raise InputError(f"{path} is gone. If it has moved, correct `{name}` in {run.settings_file}.")
 
 
 def check_unchanged(recorded: pd.DataFrame, current: pd.DataFrame, settings: Settings) -> None:
@@ -91,7 +92,7 @@ def check_unchanged(recorded: pd.DataFrame, current: pd.DataFrame, settings: Set
     if before.equals(now):
         return
     changed = before.merge(now, how="outer", indicator=True).query("_merge != 'both'")["path"].unique()
-    raise ValueError(
+    raise InputError(
         f"The data in {settings.data} has changed since the run began: {count_of(len(changed), 'image')} added, "
         f"removed or relabelled ({some_of(changed)}). Put it back, or start a new run with --init and this run."
     )
@@ -101,6 +102,6 @@ def _refuse_leaks(table: pd.DataFrame, settings: Settings) -> None:
     crops = table.assign(file=table["root"] + "/" + table["path"])[["file", "role", *BOX_COLUMNS]]
     train, val = (crops[crops["role"] == role].drop(columns="role") for role in ("train", "val"))
     if len(both := train.merge(val)):
-        raise ValueError(
+        raise InputError(
             f"{count_of(len(both), 'image')} of --val {settings.val} would be trained on too: {some_of(both['file'])}."
         )

@@ -12,13 +12,13 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from miner.mining.batches import Batch
+from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
+from miner.model.devices import half_precision
+from miner.model.embedding import TakePixels, feed
+from miner.model.network import Embedder
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
-from miner.training.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
-from miner.training.devices import half_precision
-from miner.training.embedding import TakePixels, feed
 from miner.training.losses import Loss, Targets
-from miner.training.network import Embedder
 from miner.training.optimisers import make_optimisers
 from miner.training.recipes import RECIPES
 

@@ -11,12 +11,12 @@ from torch import distributed
 
 from miner.loops.monitor import Monitor
 from miner.loops.team import Team
+from miner.model.checkpoints import Checkpoint
+from miner.model.devices import pick_device
 from miner.progress import silent
 from miner.runs.session import Session, Stopped
 from miner.runs.settings import Settings, read_settings
-from miner.training.checkpoints import Checkpoint
 from miner.training.dataset import load_dataset, read_catalogs
-from miner.training.devices import pick_device
 from miner.training.learner import Learner
 from miner.training.setup import prepare
 from miner.training.trainer import Trainer

@@ -6,8 +6,12 @@ from functools import partial
 import numpy as np
 import torch
 
+from miner.errors import InputError
 from miner.mining.cancelling import in_background
 from miner.mining.pair_miner import PairMiner
+from miner.model.checkpoints import Checkpoint
+from miner.model.network import Embedder, new_network
+from miner.model.trained import Model
 from miner.runs.commands import was_sent
 from miner.runs.history import read_images
 from miner.runs.recorder import Recorder, training_labels
@@ -17,12 +21,9 @@ from miner.runs.session import Session
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size, read_settings, write_settings
 from miner.runs.status import read_status
 from miner.runs.thumbnails import add_thumbnails
-from miner.training.checkpoints import Checkpoint
-from miner.training.choices import choose_network, choose_training
+from miner.training.auto_settings import choose_network, choose_training
 from miner.training.dataset import Dataset, check_data_is_there, check_unchanged, load_dataset, read_catalogs
 from miner.training.learner import Learner
-from miner.training.model import Model
-from miner.training.network import Embedder, new_network
 
 
 def prepare(session: Session, settings: Settings, device: torch.device) -> tuple[Settings, Dataset, Learner, Recorder]:
@@ -84,7 +85,7 @@ def _initial_network(settings: Settings) -> Embedder | None:
     initial = Run.open(settings.init)
     network = Model.load(initial, "cpu").network
     if settings.backbone not in (None, network.architecture.backbone, read_settings(initial.settings_file).backbone):
-        raise ValueError(f"--init {settings.init} has the backbone {network.architecture.backbone}: drop --backbone.")
+        raise InputError(f"--init {settings.init} has the backbone {network.architecture.backbone}: drop --backbone.")
     return _resized(network, settings)
 
 
@@ -94,7 +95,7 @@ def _resized(network: Embedder, settings: Settings) -> Embedder:
     width, height = parse_size(settings.size) if settings.size else (shape.width, shape.height)
     fixed = shape.backbone == BUILTIN_BACKBONE or "img_size" in shape.arguments
     if fixed and (width, height) != (shape.width, shape.height):
-        raise ValueError(f"The weights to start from take {shape.width}x{shape.height} images, not {settings.size}.")
+        raise InputError(f"The weights to start from take {shape.width}x{shape.height} images, not {settings.size}.")
     network.architecture = replace(shape, width=width, height=height)
     return network
 

@@ -11,13 +11,13 @@ from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
 from miner.mining.arrays import spread_evenly
 from miner.mining.batches import Batch
+from miner.model.checkpoints import Checkpoint, prune_checkpoints
+from miner.model.embedding import embed
 from miner.runs.commands import was_sent
 from miner.runs.recorder import Recorder
 from miner.runs.records import EpochOutcome, blank_results
 from miner.runs.settings import Settings
-from miner.training.checkpoints import Checkpoint, prune_checkpoints
 from miner.training.dataset import Dataset
-from miner.training.embedding import embed
 from miner.training.learner import Learner
 from miner.training.recipes import RECIPES
 from miner.training.validation import Validation

@@ -8,7 +8,7 @@ from miner.runs.history import read_epochs
 from miner.runs.recorder import Recorder
 from miner.runs.status import read_status
 from miner.runs.verdicts import read_labelled_images
-from miner.training.metrics import Scorer, plan_protocol
+from miner.scoring.metrics import Scorer, plan_protocol
 
 
 class Validation:

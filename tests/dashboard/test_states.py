@@ -10,6 +10,7 @@ import pytest
 
 from miner.dashboard import run_list, url
 from miner.dashboard.shell import PAGES
+from miner.errors import InputError
 from miner.runs.launch import create_run
 from miner.runs.run import Run
 from miner.runs.session import Session
@@ -72,7 +73,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
         assert read_status(demo).epochs_planned == run_list.DEMO_EPOCHS
         html = html_of(open_page(OVERVIEW))
         assert "Getting ready" in html and "Synthetic data" in html
-        with pytest.raises(ValueError, match="not deleted"):
+        with pytest.raises(InputError, match="not deleted"):
             run_list.delete_run(demo, read_status(demo))
     finally:
         stop_miner(demo)
@@ -84,7 +85,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
 
 def test_a_failed_run_shows_its_cause_and_log_as_text(own_runs):
     run = create_run(own_runs / "failed", Settings())
-    with pytest.raises(ValueError), Session(run):
+    with pytest.raises(InputError), Session(run):
         raise ValueError("<b>No disk</b>")
     run.log_file.write_text("<i>last words</i>")
     for html in every_page().values():

@@ -2,6 +2,7 @@ import pytest
 
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 
 
 def boxes(source, file=None):
@@ -37,7 +38,7 @@ def test_every_form_of_box_gives_the_same_corners(write, text):
     ],
 )
 def test_a_doubtful_box_is_an_error(write, row, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         boxes(write(f"Image;Id;x0;y0;x1;y1\na.jpg;w;{row}\n"))
 
 
@@ -57,7 +58,7 @@ def test_a_boxes_file_may_spell_less_or_more_of_the_path(photos, write):
     ],
 )
 def test_a_boxes_file_that_does_not_fit_is_an_error(photos, write, rows, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         boxes(photos("data/a/1.jpg", "data/b/1.jpg") / "data", write(f"Image,x0,y0,x1,y1\n{rows}\n"))
 
 

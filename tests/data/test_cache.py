@@ -15,6 +15,7 @@ from miner.data import cache_folder
 from miner.data.cache import load_pixels
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("cache")
 MANY = [f"w/{number:03}.png" for number in range(150)]  # enough for worker processes
@@ -67,7 +68,7 @@ def test_broken_images_are_skipped_unless_most_are(photos):
         assert (levels(pixels), list(pixels.catalog.skipped)) == ([0, 2], [MANY[1]])
         assert pixels.catalog.table.path.to_dict() == {0: MANY[0], 1: MANY[2]}
     (folder / MANY[0]).write_text("")
-    with pytest.raises(ValueError, match="2 of the 3 images"):
+    with pytest.raises(InputError, match="2 of the 3 images"):
         load(folder)
 
 
@@ -149,5 +150,5 @@ def test_over_the_budget_unused_files_go_and_those_in_use_stay(photos, cache, mo
 
 def test_an_unusable_cache_folder_names_the_way_out(photos, write, monkeypatch):
     monkeypatch.setenv("PAIR_MINER_CACHE", write("", "a-file"))
-    with pytest.raises(ValueError, match="PAIR_MINER_CACHE"):
+    with pytest.raises(InputError, match="PAIR_MINER_CACHE"):
         load(photos("w/a.png"))

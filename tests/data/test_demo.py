@@ -9,6 +9,7 @@ from miner.data.catalog import load_catalog
 from miner.data.demo import dataset
 from miner.data.demo.dataset import draw_demo
 from miner.data.demo.plan import UNKNOWN, DemoSpec, plan_demo
+from miner.errors import InputError
 
 small = partial(DemoSpec, whales=10, split_identities=1, wrong_labels=1, duplicates=1)
 
@@ -37,7 +38,7 @@ def test_the_planted_truth_lists_exactly_the_wrong_labels(seed):
 
 
 def test_too_many_errors_are_refused():
-    with pytest.raises(ValueError, match="too few"):
+    with pytest.raises(InputError, match="too few"):
         plan_demo(DemoSpec(whales=5))
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 
 
 def read(folder, *columns, **options):
@@ -63,7 +64,7 @@ def test_links_are_followed_but_not_round_a_loop(photos):
 
 def test_a_flat_folder_needs_the_prefix_option_unless_labels_are_not_needed(photos):
     folder = photos("0002_c1s1.jpg", "-1_c1s1.jpg", "0000_c2s1.jpg", "big bella-3.jpg")
-    with pytest.raises(ValueError, match="--identity-prefix"):
+    with pytest.raises(InputError, match="--identity-prefix"):
         load_catalog(str(folder))
     assert list(read(folder, "identity", identity_prefix=True).values()) == ["", "", "0002", "big bella"]
     assert set(load_catalog(str(folder), labelled=False).table.identity) == {""}
@@ -71,7 +72,7 @@ def test_a_flat_folder_needs_the_prefix_option_unless_labels_are_not_needed(phot
 
 def test_a_kaggle_download_points_to_its_label_file(photos, write):
     write("Image,Id\n1.jpg,a\n", "train.csv")
-    with pytest.raises(ValueError, match=r"train\.csv"):
+    with pytest.raises(InputError, match=r"train\.csv"):
         load_catalog(str(photos("train/1.jpg", "test/2.jpg")))
 
 
@@ -97,16 +98,16 @@ def test_a_folder_of_one_view_is_no_part_of_the_identity(photos):
     ],
 )
 def test_bad_options_are_named(photos, options, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         read(photos("a/1.jpg"), "identity", **options)
 
 
 def test_sources_that_hold_no_data(tmp_path, photos):
-    with pytest.raises(ValueError, match="has no JPEG"):
+    with pytest.raises(InputError, match="has no JPEG"):
         load_catalog(str(tmp_path))
-    with pytest.raises(ValueError, match="no file or folder"):
+    with pytest.raises(InputError, match="no file or folder"):
         load_catalog("")
-    with pytest.raises(ValueError, match="single image"):
+    with pytest.raises(InputError, match="single image"):
         load_catalog(str(photos("1.jpg") / "1.jpg"))
 
 

@@ -8,6 +8,7 @@ from miner.data import images
 from miner.data.catalog import load_catalog
 from miner.data.images import open_image, thumbnail_bytes
 from miner.data.profile import ImageProfile, profile_images
+from miner.errors import InputError
 
 LEVELS = np.array([[20, 90], [160, 230]], np.uint8)
 
@@ -69,7 +70,7 @@ def test_a_jpeg_is_reduced_but_not_below_the_size_asked_for(tmp_path):
 def test_the_margin_stops_at_the_edge_and_a_box_outside_is_an_error(tmp_path):
     quadrants().save(tmp_path / "a.png")
     assert open_image(tmp_path / "a.png", (20, 0, 40, 10), margin=0.5).size == (40, 15)
-    with pytest.raises(ValueError, match="outside"):
+    with pytest.raises(InputError, match="outside"):
         open_image(tmp_path / "a.png", (64, 0, 90, 10))
 
 
@@ -85,14 +86,14 @@ def test_a_file_cut_short_is_an_error(tmp_path, ending, kept):
     path = tmp_path / f"a.{ending}"
     Image.effect_noise((64, 64), 50).save(path)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
-    with pytest.raises(ValueError, match=f"a.{ending}"):
+    with pytest.raises(InputError, match=f"a.{ending}"):
         open_image(path)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     (tmp_path / "a.pgm").write_bytes(b"P5 20000 %d 255 " % (images.MAX_PIXELS // 20000 + 1))
-    with pytest.raises(ValueError, match="limit of 300 megapixels"):
+    with pytest.raises(InputError, match="limit of 300 megapixels"):
         open_image(tmp_path / "a.pgm")
 
 

@@ -4,6 +4,7 @@ import pytest
 from miner.data import sheets
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 
 CLEAN = "Image,Id\nx/a.jpg,007\nx/b.jpg,7\nx/c.jpg,NA\nx/d.jpg,new_whale\nx/e.jpg,Zoé B\n"
 IDENTITIES = {"x/a.jpg": "007", "x/b.jpg": "7", "x/c.jpg": "NA", "x/d.jpg": "", "x/e.jpg": "Zoé B"}
@@ -100,13 +101,13 @@ def test_identities_may_be_absent_when_not_needed(write):
     ],
 )
 def test_a_bad_or_ambiguous_file_is_named_with_the_cause(write, text, cause):
-    with pytest.raises(ValueError, match=rf"labels\.csv.*{cause}"):
+    with pytest.raises(InputError, match=rf"labels\.csv.*{cause}"):
         read(write(text))
 
 
 def test_too_many_rows_are_refused(write, monkeypatch):
     monkeypatch.setattr(sheets, "MAX_ROWS", 10)
-    with pytest.raises(ValueError, match="over the limit of 10"):
+    with pytest.raises(InputError, match="over the limit of 10"):
         read(write("Image,Id\n" + "a.jpg,w\n" * 200))
 
 
@@ -139,7 +140,7 @@ def test_a_workbook_with_a_title_numbers_and_merged_cells(tmp_path):
 def test_bad_workbooks(tmp_path, write):
     rows = [["Image", "Id"], ["a.jpg", "w"]]
     workbook(tmp_path / "two.xlsx", north=rows, south=rows)
-    with pytest.raises(ValueError, match="north, south"):
+    with pytest.raises(InputError, match="north, south"):
         read(tmp_path / "two.xlsx")
-    with pytest.raises(ValueError, match="not a readable workbook"):
+    with pytest.raises(InputError, match="not a readable workbook"):
         read(write(CLEAN, "renamed.xlsx"))

@@ -2,6 +2,7 @@ import pytest
 
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
+from miner.errors import InputError
 
 LABELS = "Image,Id\na.jpg,w\nb.jpg,w\n"
 
@@ -56,5 +57,5 @@ def test_a_few_missing_images_are_listed(photos, write):
 
 def test_mostly_missing_images_say_where_they_were_looked_for(photos, write):
     photos("test/a.jpg", "test/b.jpg")
-    with pytest.raises(ValueError, match=r"2 of the 2 images.*Looked in.*train_images.*--images"):
+    with pytest.raises(InputError, match=r"2 of the 2 images.*Looked in.*train_images.*--images"):
         load_catalog(write(LABELS, "train.csv"))

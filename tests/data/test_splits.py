@@ -6,6 +6,7 @@ import pytest
 from miner.data.catalog import load_catalog
 from miner.data.inspection import inspect_catalog
 from miner.data.splits import plan_split
+from miner.errors import InputError
 
 
 def table(identities, split="", view="", encounter=""):
@@ -56,7 +57,7 @@ def test_identities_seen_in_one_encounter_are_not_held_out():
     "rows", [table(["a", "a", "b", "", ""]), table(pairs(5), "test"), table(pairs(2), view=["l", "l", "r", "r"])]
 )
 def test_fewer_than_two_trainable_identities_is_an_error(rows):
-    with pytest.raises(ValueError, match="at least two identities"):
+    with pytest.raises(InputError, match="at least two identities"):
         plan_split(rows, 0.1, 0)
 
 

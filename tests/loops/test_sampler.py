@@ -5,6 +5,7 @@ from pytorch_metric_learning.losses import ContrastiveLoss
 from torch.utils.data import DataLoader
 
 import miner
+from miner.errors import InputError
 
 LABELS = np.arange(90) // 5
 EMBEDDINGS = np.random.default_rng(0).normal(size=(90, 8))
@@ -70,7 +71,7 @@ def test_a_restored_miner_gives_the_same_batches():
 
 
 def test_errors_name_the_argument():
-    with pytest.raises(ValueError, match="batch_size"):
+    with pytest.raises(InputError, match="batch_size"):
         miner.PairSampler(miner.PairMiner(LABELS), batch_size=3)
-    with pytest.raises(ValueError, match="step"):
+    with pytest.raises(InputError, match="step"):
         miner.PairSampler(miner.PairMiner(LABELS)).indices_tuple(0)

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import miner
+from miner.errors import InputError
 from miner.runs.commands import send
 from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes
 from miner.runs.run import Run
@@ -79,9 +80,9 @@ def test_an_error_in_the_loop_fails_the_run_and_a_resume_goes_on(tmp_path):
         raise ZeroDivisionError("mine")
     run = Run.open(tmp_path)
     assert read_status(run).error == "ZeroDivisionError: mine"
-    with pytest.raises(ValueError, match="never overwritten"), watch(tmp_path):
+    with pytest.raises(InputError, match="never overwritten"), watch(tmp_path):
         pass
-    with pytest.raises(ValueError, match="other items"), watch(tmp_path, resume=True, texts=["x"] * 25):
+    with pytest.raises(InputError, match="other items"), watch(tmp_path, resume=True, texts=["x"] * 25):
         pass
     with watch(tmp_path, resume=True) as monitor:
         assert monitor.epochs_done == 2
@@ -113,7 +114,7 @@ def test_a_learned_cost_is_recorded_as_one(tmp_path):
 
 
 def test_a_wrong_length_is_named_before_any_run_is_made(tmp_path):
-    with pytest.raises(ValueError, match="paths must have one value for each of the 25"), watch(tmp_path, paths=["x"]):
+    with pytest.raises(InputError, match="paths must have one value for each of the 25"), watch(tmp_path, paths=["x"]):
         pass
     assert not any(tmp_path.iterdir())
 

@@ -7,6 +7,7 @@ import psutil
 import pytest
 import torch
 
+from miner.errors import InputError
 from miner.mining import dense
 from miner.mining.assignment import SOLVERS, assign
 from miner.mining.errors import Infeasible
@@ -151,19 +152,19 @@ def test_infeasible_by_one_cell_of_a_triangle():
 def test_invalid_cell(solver, value, size, column):
     cost = np.ones((size, size), np.float32)
     cost[size - 1, column] = value
-    with pytest.raises(ValueError, match="NaN") as error:
+    with pytest.raises(InputError, match="NaN") as error:
         assign(cost, solver)
     assert not isinstance(error.value, Infeasible)
 
 
 @pytest.mark.parametrize("cost", [np.ones((2, 3)), np.ones(4), 1.0, [[1, 2], [3]], [["a"]], np.ones((2, 2), complex)])
 def test_bad_matrix(cost):
-    with pytest.raises(ValueError, match="cost"):
+    with pytest.raises(InputError, match="cost"):
         assign(cost)
 
 
 def test_unknown_solver():
-    with pytest.raises(ValueError, match="solver"):
+    with pytest.raises(InputError, match="solver"):
         assign(np.ones((2, 2)), "fastest")
 
 
@@ -213,7 +214,7 @@ def test_large_lapjv_runs_in_a_child_that_is_ended():
 
 
 def test_lapjv_is_refused_where_it_would_not_fit():
-    with pytest.raises(ValueError, match=r"GB for a 2,000,000 x 2,000,000 matrix"):
+    with pytest.raises(InputError, match=r"GB for a 2,000,000 x 2,000,000 matrix"):
         assign(np.broadcast_to(np.float32(1), (2_000_000, 2_000_000)), "lapjv")
 
 

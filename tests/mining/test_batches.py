@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from miner import PairMiner
+from miner.errors import InputError
 from miner.mining.batches import count_batches, cut_into_batches
 
 
@@ -45,5 +46,5 @@ def test_chaining_halves_the_forward_passes():
 
 
 def test_too_few_pairs_for_the_processes_is_refused():
-    with pytest.raises(ValueError, match="4 trainable images cannot be shared evenly between 8"):
+    with pytest.raises(InputError, match="4 trainable images cannot be shared evenly between 8"):
         count_batches(4, 32, True, 8)

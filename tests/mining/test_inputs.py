@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from miner.errors import InputError
 from miner.mining.costs import block_costs, pair_costs
 from miner.mining.pair_miner import PairMiner
 from miner.mining.sources import MAX_STORED_IMAGES
@@ -38,7 +39,7 @@ def test_costs_by_hand(metric, expected, embeddings):
     ids=str,
 )
 def test_bad_option_is_named(options):
-    with pytest.raises(ValueError, match=next(iter(options))):
+    with pytest.raises(InputError, match=next(iter(options))):
         PairMiner(LABELS, **options)
 
 
@@ -54,14 +55,14 @@ def test_bad_option_is_named(options):
 )
 def test_bad_embeddings_are_named(embeddings, cause):
     miner = PairMiner(LABELS)
-    with pytest.raises(ValueError, match=f"embeddings.*{cause}"):
+    with pytest.raises(InputError, match=f"embeddings.*{cause}"):
         miner.refresh(embeddings)
     assert miner.refreshes == 0
 
 
 @pytest.mark.parametrize("call", [PairMiner.next_epoch, PairMiner.survey, PairMiner.refresh])
 def test_nothing_to_go_on_before_a_refresh(call):
-    with pytest.raises(ValueError, match="refresh"):
+    with pytest.raises(InputError, match="refresh"):
         call(PairMiner(LABELS))
 
 
@@ -78,7 +79,7 @@ def test_tensors_are_copied(dtype):
 def test_update_gathers_the_latest_embeddings():
     miner = PairMiner([0, 0, 1, 1, None])
     miner.update(torch.tensor([0, 1]), torch.tensor(COMPASS[:2]))
-    with pytest.raises(ValueError, match=r"update has had no embeddings.*image 2"):
+    with pytest.raises(InputError, match=r"update has had no embeddings.*image 2"):
         miner.refresh()
     miner.update([2], COMPASS[[2]])
     miner.refresh()
@@ -96,14 +97,14 @@ def test_update_gathers_the_latest_embeddings():
 def test_bad_update(indices, width, cause):
     miner = PairMiner(LABELS)
     miner.update([0], np.ones((1, 2)))
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         miner.update(indices, np.ones((1, width)))
 
 
 def test_bad_relabel_changes_nothing():
     miner = PairMiner(LABELS)
     for labels in ([0, 0, 1], [0, 0, 0, 0]):
-        with pytest.raises(ValueError, match="labels"):
+        with pytest.raises(InputError, match="labels"):
             miner.relabel(labels)
     assert len(miner.participants) == 4
 
@@ -112,12 +113,12 @@ def test_bad_relabel_changes_nothing():
     ("cost", "cause"), [(lambda a, b: a[:, 0], "cost must return shape"), (lambda a, b: a @ b.T * np.nan, "NaN")]
 )
 def test_bad_cost_function(cost, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(InputError, match=cause):
         PairMiner(LABELS, cost=cost).refresh(COMPASS)
 
 
 def test_sizes_that_cannot_be_stored_are_refused_at_once():
-    with pytest.raises(ValueError, match="limit is 20,000"):
+    with pytest.raises(InputError, match="limit is 20,000"):
         PairMiner(np.arange(MAX_STORED_IMAGES + 2) // 2, cost=torch.cdist)
-    with pytest.raises(ValueError, match="GB for a 500,000 x 500,000 matrix"):
+    with pytest.raises(InputError, match="GB for a 500,000 x 500,000 matrix"):
         PairMiner(np.arange(500_000) // 2, solver="lapjv")

@@ -6,6 +6,7 @@ import torch
 from safetensors.numpy import load, save
 from scipy.optimize import linear_sum_assignment
 
+from miner.errors import InputError
 from miner.mining.errors import Infeasible
 from miner.mining.pair_miner import PairMiner
 from tests.mining.checks import (
@@ -176,11 +177,11 @@ def test_restored_miner_goes_on_exactly(cost, sizes):
 
 def test_foreign_state_is_refused():
     state = refreshed(*clustered([2, 2])).state_dict()
-    with pytest.raises(ValueError, match="state is for 4 labels"):
+    with pytest.raises(InputError, match="state is for 4 labels"):
         PairMiner([0, 0, 1, 1, 1]).load_state_dict(state)
-    with pytest.raises(ValueError, match="another kind of cost"):
+    with pytest.raises(InputError, match="another kind of cost"):
         PairMiner([0, 0, 1, 1], cost=lopsided_head).load_state_dict(state)
-    with pytest.raises(ValueError, match="lacks"):
+    with pytest.raises(InputError, match="lacks"):
         PairMiner([0, 0, 1, 1]).load_state_dict({})
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
+from miner.errors import InputError
 from miner.mining.pair_miner import MODES, PairMiner
 from tests.mining.checks import allowed_costs, check_mined_optimally, check_rules, clustered
 
@@ -37,7 +38,7 @@ def test_unknown_and_single_images_sit_out(labels, unknown):
 
 @pytest.mark.parametrize("labels", [[], [0, 0, 0], [0, 0, 1], [None] * 4, "aabb", 7, np.zeros((4, 2)), [[0], [0]]])
 def test_bad_labels(labels):
-    with pytest.raises(ValueError, match="labels"):
+    with pytest.raises(InputError, match="labels"):
         PairMiner(labels)
 
 

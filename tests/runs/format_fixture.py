@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+from miner.model.network import new_network
 from miner.runs.run import FORMAT_VERSION
 from miner.runs.settings import read_settings, write_settings
 from miner.runs.verdicts import add_verdict
-from miner.training.network import new_network
 from tests.sample_data import quick_settings, train_here, write_folder
 
 FORMATS = Path(__file__).with_name("formats")

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from miner.errors import InputError
 from miner.runs.commands import send
 from miner.runs.run import Run, RunError, update
 from miner.runs.session import Session
@@ -78,5 +79,5 @@ def test_a_held_lock_keeps_a_silent_miner_alive(run):
 
 @pytest.mark.parametrize(("name", "value"), [("hardness", None), ("hardness", 2.0), ("stop", 1.0), ("faster", None)])
 def test_a_bad_command_is_refused(run, name, value):
-    with pytest.raises(ValueError, match=name):
+    with pytest.raises(InputError, match=name):
         send(run, name, value)

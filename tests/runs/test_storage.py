@@ -4,9 +4,11 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from miner.errors import InputError
+from miner.outputs import replacing
 from miner.runs.histograms import CENTRES, count_costs, fit_calibration
 from miner.runs.history import read_pairs
-from miner.runs.run import FORMAT_VERSION, Run, RunError, list_runs, replacing
+from miner.runs.run import FORMAT_VERSION, Run, RunError, list_runs
 from miner.runs.settings import Settings, read_settings, write_settings
 from miner.runs.snapshots import kept_snapshots, read_snapshot, thin_snapshots
 
@@ -117,5 +119,5 @@ def test_a_typed_config_is_read_from_its_own_folder(tmp_path):
 )
 def test_a_bad_config_names_the_file_and_the_cause(tmp_path, text, cause):
     (tmp_path / "my.toml").write_text(text)
-    with pytest.raises(ValueError, match=f"my.toml: .*{cause}"):
+    with pytest.raises(InputError, match=f"my.toml: .*{cause}"):
         read_settings(tmp_path / "my.toml")

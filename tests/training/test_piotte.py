@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from miner.errors import InputError
+from miner.model.checkpoints import Checkpoint
 from miner.runs.history import read_epochs, read_pairs, read_partners
 from miner.runs.launch import create_run
 from miner.runs.run import Run, insert, update
 from miner.runs.session import Session
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import STATUS_ROW, read_status
-from miner.training.checkpoints import Checkpoint
-from miner.training.choices import choose_training
+from miner.training.auto_settings import choose_training
 from miner.training.piotte import HeadLoss, noise_schedule
 from miner.training.ranks import lead
 from tests.sample_data import quick_settings, train_here
@@ -78,5 +79,5 @@ def test_the_users_hardness_ends_the_schedule(runs, tmp_path):
 
 
 def test_too_many_images_for_a_stored_matrix_are_refused():
-    with pytest.raises(ValueError, match=r"piotte recipe .* at most 20,000 trainable images"):
+    with pytest.raises(InputError, match=r"piotte recipe .* at most 20,000 trainable images"):
         choose_training(quick_settings("demo", recipe="piotte"), 20_001, torch.device("cpu"))

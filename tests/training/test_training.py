@@ -8,6 +8,10 @@ import torch
 from safetensors.torch import load_file
 
 from miner.data.catalog import load_catalog
+from miner.errors import InputError
+from miner.inference.evaluation import evaluate
+from miner.model.checkpoints import Checkpoint, chosen_epoch
+from miner.model.trained import Model
 from miner.progress import silent
 from miner.runs.events import read_events
 from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes, read_results
@@ -16,9 +20,6 @@ from miner.runs.snapshots import kept_snapshots, read_snapshot
 from miner.runs.status import read_status
 from miner.runs.thumbnails import read_thumbnails
 from miner.runs.verdicts import add_verdict
-from miner.training.checkpoints import Checkpoint, chosen_epoch
-from miner.training.evaluation import evaluate
-from miner.training.model import Model
 from tests.sample_data import quick_settings, train_here, write_folder, write_timm_folder
 
 
@@ -128,14 +129,14 @@ def test_changed_labels_stop_a_resume(tmp_path):
     data = write_folder(tmp_path / "data", 4, 3)
     run = train_here((tmp_path / "run", quick_settings(data)))
     shutil.move(data / "id00" / "0.png", data / "id01" / "moved.png")
-    with pytest.raises(ValueError, match=r"has changed since the run began.*id00/0\.png"):
+    with pytest.raises(InputError, match=r"has changed since the run began.*id00/0\.png"):
         train_here(run, epochs=2)
     assert read_status(run).epochs_done == 1
 
 
 def test_a_damaged_checkpoint_is_named(run_copy):
     run_copy.checkpoint_file(4).write_bytes(b"half")
-    with pytest.raises(ValueError, match=r"000004\.safetensors is missing or damaged"):
+    with pytest.raises(InputError, match=r"000004\.safetensors is missing or damaged"):
         train_here(run_copy, epochs=5)
 
 
@@ -165,7 +166,7 @@ def test_given_validation_data_of_known_individuals_is_scored_against_training(t
 
 
 def test_validating_on_the_training_images_is_refused(tiny_data, tmp_path):
-    with pytest.raises(ValueError, match="would be trained on too"):
+    with pytest.raises(InputError, match="would be trained on too"):
         train_here((tmp_path / "run", quick_settings(tiny_data, val=str(tiny_data))))
 
 

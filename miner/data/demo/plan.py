@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from miner.errors import InputError
+
 UNKNOWN = "new_whale"
 _TWIN_SHARE = 0.12
 _UNKNOWN_SHARE = 0.12  # of whales, each seen once and never named
@@ -63,7 +65,7 @@ def plan_demo(spec: DemoSpec) -> Plan:
     # Each error has a whale of its own, with enough other photos for a reviewer to tell.
     unspoilt = [albums[whale] for whale in rng.permutation(spec.whales) if counts[whale] >= 4]
     if (errors := spec.split_identities + spec.wrong_labels + spec.duplicates) >= len(unspoilt) and errors:
-        raise ValueError(f"{spec.whales} whales are too few to plant {errors} errors among.")
+        raise InputError(f"{spec.whales} whales are too few to plant {errors} errors among.")
     truth = PlantedTruth([], {}, [], {})
     for _ in range(spec.split_identities):
         album, alias = unspoilt.pop(), next(names)

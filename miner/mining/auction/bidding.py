@@ -6,14 +6,14 @@ from numpy import uint64
 from miner.mining.auction.feasibility import owners_of
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.kernel import kernel
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 
 _BIDS_AT_ONCE = 200_000
 _LARGEST_RAISE = 1000  # In steps. A row whose only other cells are stand-ins for infinity must not bid that much.
 
 
 def bid(
-    graph: Graph, prices: np.ndarray, choices: np.ndarray, step: float, spare: int, bids: int, checkpoint: Checkpoint
+    graph: Graph, prices: np.ndarray, choices: np.ndarray, step: float, spare: int, bids: int, checkpoint: CancelCheck
 ) -> bool:
     """Bids until only `spare` rows are free, or returns False when about `bids` bids did not get there.
 

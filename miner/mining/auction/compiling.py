@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from miner.mining.cancelling import Checkpoint, carry_on, in_background
+from miner.mining.cancelling import CancelCheck, in_background, never_cancel
 from miner.mining.problem import Overlay, Problem
 from miner.mining.roster import Kinship
 from miner.mining.sources import Costs, EmbeddingCosts, StoredCosts
@@ -10,7 +10,7 @@ from miner.mining.sources import Costs, EmbeddingCosts, StoredCosts
 _compiled: set[tuple[object, ...]] = set()
 
 
-def compile_for(problem: Problem, checkpoint: Checkpoint, *, solving: bool) -> None:
+def compile_for(problem: Problem, checkpoint: CancelCheck, *, solving: bool) -> None:
     """Readies the kernels that scan this kind of problem, and with `solving` the others too."""
     dtype = problem.costs.matrix.dtype if isinstance(problem.costs, StoredCosts) else None
     kind = (str(dtype), problem.overlay is not None, solving)
@@ -33,9 +33,9 @@ def _rehearse(problem: Problem, solving: bool) -> None:
     from miner.mining.auction.scan import Scanner
     from miner.mining.auction.solve import solve
 
-    cells = Scanner(problem, carry_on).scan(np.arange(2), np.zeros(2), 2, 0.0, columns=True)
+    cells = Scanner(problem, never_cancel).scan(np.arange(2), np.zeros(2), 2, 0.0, columns=True)
     if solving:
         graph = Graph.empty(2).joined(cells, columns=True)
-        bid(graph, np.zeros(2), np.full(2, -1), 1.0, 0, 10, carry_on)
-        augment(graph, np.zeros(2), np.full(2, -1), carry_on)
-        solve(problem, None, carry_on)
+        bid(graph, np.zeros(2), np.full(2, -1), 1.0, 0, 10, never_cancel)
+        augment(graph, np.zeros(2), np.full(2, -1), never_cancel)
+        solve(problem, None, never_cancel)

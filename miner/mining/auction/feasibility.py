@@ -6,12 +6,12 @@ from numpy import int64
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.kernel import kernel
 from miner.mining.auction.shortlist import Shortlists
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.errors import Infeasible
 from miner.mining.problem import Problem
 
 
-def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: Checkpoint) -> tuple[np.ndarray, np.ndarray] | None:
+def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: CancelCheck) -> tuple[np.ndarray, np.ndarray] | None:
     """Grows the matching `choices` as far as it goes.
 
     Unless it is then full, returns some rows, and a mask of the fewer columns that are all they can reach.
@@ -27,7 +27,7 @@ def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: Checkpoint) -> tup
     return None
 
 
-def completed(problem: Problem, choices: np.ndarray, checkpoint: Checkpoint) -> Shortlists:
+def completed(problem: Problem, choices: np.ndarray, checkpoint: CancelCheck) -> Shortlists:
     """The cells of a full assignment, grown from the matching `choices` over every allowed cell, at one bit each."""
     allowed = [
         int.from_bytes(row, "little")

@@ -6,12 +6,12 @@ from numpy import int64, uint64
 from miner.mining.auction.feasibility import owners_of
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.kernel import helper, kernel
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 
 _ROWS_AT_ONCE = 50_000
 
 
-def augment(graph: Graph, prices: np.ndarray, choices: np.ndarray, checkpoint: Checkpoint) -> None:
+def augment(graph: Graph, prices: np.ndarray, choices: np.ndarray, checkpoint: CancelCheck) -> None:
     """Gives every free row a column, leaving no row further from its best value. The graph must be feasible."""
     size = len(prices)
     owners, queue = owners_of(choices), np.flatnonzero(choices < 0)

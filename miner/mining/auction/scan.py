@@ -11,7 +11,7 @@ from numpy import float32, uint64
 from miner.mining.arrays import slices
 from miner.mining.auction.kernel import kernel, read_only
 from miner.mining.auction.shortlist import Shortlists, fill, scramble
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.precision import LARGEST_COST, CostsTooLarge
 from miner.mining.problem import Overlay, Problem
 from miner.mining.sources import EmbeddingCosts, StoredCosts
@@ -27,7 +27,7 @@ _MAX_THREADS = 8  # Reading a stored matrix is bound by memory.
 class Scanner:
     """`visit` is shown every block of a problem with an overlay: its lines, and their costs as an array or tensor."""
 
-    def __init__(self, problem: Problem, checkpoint: Checkpoint, visit: Visit = lambda lines, block: None) -> None:
+    def __init__(self, problem: Problem, checkpoint: CancelCheck, visit: Visit = lambda lines, block: None) -> None:
         self._problem, self._checkpoint, self._visit = problem, checkpoint, visit
         self.lines_read = 0
 

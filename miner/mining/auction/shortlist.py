@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import int64, uint64
 
+from miner.errors import InputError
 from miner.mining.auction.kernel import helper, kernel, read_only
 from miner.mining.hardness import noise_level
 
@@ -49,7 +50,7 @@ def fill(out: Shortlists, block: np.ndarray, rows: np.ndarray, offsets: np.ndarr
     seeds = out.lines + seed
     scratch = (*np.empty((2, length)), *np.empty((2, length), np.int64))
     if not _fill(read_only(block), rows, seeds, offsets, float(blur), *scratch, out.cells, out.costs, out.limits):
-        raise ValueError("cost holds NaN or minus infinity")
+        raise InputError("cost holds NaN or minus infinity")
 
 
 @helper

@@ -14,7 +14,7 @@ from miner.mining.auction.feasibility import bottleneck, completed, too_few_colu
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.paths import augment
 from miner.mining.auction.scan import Scanner
-from miner.mining.cancelling import Checkpoint
+from miner.mining.cancelling import CancelCheck
 from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
 
@@ -29,7 +29,7 @@ _DOUBT_OVER_SLACK = 300  # Rough prices raise false doubts, so scanning waits un
 _PARTIAL_SCANS, _PARTIAL_SHARE = 5, 0.4  # Beyond either, one full scan at the present prices serves better.
 
 
-def solve(problem: Problem, warm: WarmStart | None, checkpoint: Checkpoint) -> tuple[Assignment, WarmStart]:
+def solve(problem: Problem, warm: WarmStart | None, checkpoint: CancelCheck) -> tuple[Assignment, WarmStart]:
     """Solves a problem of at least one row. `warm` must come from the same problem with fewer used cells."""
     auction = _Auction(problem, checkpoint)
     if warm is None:
@@ -61,7 +61,7 @@ class _Standing:
 
 
 class _Auction:
-    def __init__(self, problem: Problem, checkpoint: Checkpoint) -> None:
+    def __init__(self, problem: Problem, checkpoint: CancelCheck) -> None:
         self.problem, self.checkpoint, self.size = problem, checkpoint, len(problem)
         self.scanner = Scanner(problem, checkpoint)
         self.count = min(max(self.size // _ROWS_PER_CELL, _FEWEST_CELLS), _MOST_CELLS)

@@ -8,13 +8,14 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from miner.errors import InputError
+from miner.model.trained import Model
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
-from miner.training.model import Model
 
 
 def export(model: Model, folder: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
-        raise ValueError(f"{folder} is not empty. Choose a new folder.")
+        raise InputError(f"{folder} is not empty. Choose a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
     network, shape = model.network.cpu().eval(), model.network.architecture
     config = asdict(shape) | {"box_margin": read_settings(model.run.settings_file).box_margin}

@@ -7,11 +7,12 @@ import pandas as pd
 
 from miner.data.catalog import Catalog
 from miner.data.splits import given_roles
+from miner.errors import InputError
+from miner.model.trained import Model
 from miner.progress import Progress
 from miner.runs.history import read_images
+from miner.scoring.metrics import Protocol, Scorer, plan_protocol
 from miner.training.dataset import catalog_notes
-from miner.training.metrics import Protocol, Scorer, plan_protocol
-from miner.training.model import Model
 
 
 @dataclass(frozen=True)
@@ -86,5 +87,5 @@ def _scorer(catalog: Catalog, split: str) -> Scorer:
     scorer = Scorer(table, protocol)
     if not len(scorer.queries):
         part = "" if split == "all" else f"the {split} split of "
-        raise ValueError(f"No image in {part}{catalog.root} has a match to find, so there is nothing to score.")
+        raise InputError(f"No image in {part}{catalog.root} has a match to find, so there is nothing to score.")
     return scorer

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
+from miner.model.network import Embedder
 from miner.progress import Progress, silent
-from miner.training.network import Embedder
 
 # Image ids to (k, height, width, channels) uint8.
 TakePixels = Callable[[np.ndarray], np.ndarray]

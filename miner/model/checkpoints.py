@@ -12,9 +12,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from miner.runs.run import Run, RunError, replacing
+from miner.model.network import Architecture, Embedder
+from miner.outputs import replacing
+from miner.runs.run import Run, RunError
 from miner.runs.status import read_status
-from miner.training.network import Architecture, Embedder
 
 Tensors = Mapping[str, torch.Tensor]
 

@@ -6,8 +6,8 @@ from pytorch_metric_learning.distances import CosineSimilarity
 from pytorch_metric_learning.utils.accuracy_calculator import AccuracyCalculator
 from pytorch_metric_learning.utils.inference import CustomKNN
 
-from miner.training.metrics import Scorer, plan_protocol
-from miner.training.ranking import similarity_blocks
+from miner.scoring.metrics import Scorer, plan_protocol
+from miner.scoring.ranking import similarity_blocks
 
 
 def score(embeddings, identities, scored=None, **columns):
@@ -23,7 +23,7 @@ def on_circle(*degrees):
 
 @pytest.mark.parametrize("against_training", [False, True])
 def test_scores_agree_with_pytorch_metric_learning(against_training, monkeypatch):
-    monkeypatch.setattr("miner.training.ranking._CELLS_PER_BLOCK", 5000)
+    monkeypatch.setattr("miner.scoring.ranking._CELLS_PER_BLOCK", 5000)
     rng = np.random.default_rng(0)
     labels = rng.geometric(0.03, 600)  # long-tailed, with singletons
     embeddings = rng.normal(size=(labels.max() + 1, 8))[labels] + 0.6 * rng.normal(size=(600, 8))
@@ -64,7 +64,7 @@ def test_unknown_images_are_left_out():
 
 
 def test_every_block_of_cosines_is_written_to_the_same_memory(monkeypatch):
-    monkeypatch.setattr("miner.training.ranking._CELLS_PER_BLOCK", 30)
+    monkeypatch.setattr("miner.scoring.ranking._CELLS_PER_BLOCK", 30)
     embeddings = np.random.default_rng(0).normal(size=(10, 4)).astype(np.float32)
     blocks = []
     for rows, cosines in similarity_blocks(embeddings, torch.from_numpy(embeddings)):

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
+from miner.model.network import new_network
 from miner.runs.settings import Settings
 from miner.training.augmentation import augment
 from miner.training.learner import Cycle
 from miner.training.losses import BatchLoss, Targets
-from miner.training.network import new_network
 from miner.training.optimisers import Muon
 
 STILL = {"rotation": 0, "zoom": 0, "shift": 0, "colour": 0}

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from miner.progress import Progress, silent
-from miner.training.ranking import TOP, join_rankings, place_of, precision_at_top, similarity_blocks, top_identities
+from miner.scoring.ranking import TOP, join_rankings, place_of, precision_at_top, similarity_blocks, top_identities
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from miner.errors import InputError
+from miner.model.devices import mixed_precision
 from miner.runs.settings import BUILTIN_BACKBONE
-from miner.training.devices import mixed_precision
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def new_network(backbone: str, size: tuple[int, int], channels: int, filters: in
     try:
         return Embedder(architecture, model)
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"{backbone} cannot take {width}x{height} images ({error}). Try another --size.") from error
+        raise InputError(f"{backbone} cannot take {width}x{height} images ({error}). Try another --size.") from error
 
 
 def _pretrained_backbone(backbone: str, width: int, height: int) -> tuple[nn.Module, str, dict[str, Any]]:
@@ -93,7 +94,7 @@ def _pretrained_backbone(backbone: str, width: int, height: int) -> tuple[nn.Mod
         return timm.create_model(source, pretrained=True, **arguments), name, arguments
     except Exception as error:  # the hub's client, timm and the weight readers share no narrower type
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-        raise ValueError(
+        raise InputError(
             f"Cannot load the backbone {backbone} ({cause}). Without a download, use --backbone builtin, "
             "or give --backbone a folder that holds a timm model's config.json and weights."
         ) from error

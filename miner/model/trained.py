@@ -6,12 +6,12 @@ import numpy as np
 
 from miner.data.cache import load_pixels
 from miner.data.catalog import Catalog
+from miner.model.checkpoints import Checkpoint, chosen_epoch
+from miner.model.devices import pick_device
+from miner.model.embedding import embed
+from miner.model.network import Embedder
 from miner.progress import Progress
 from miner.runs.run import Run
-from miner.training.checkpoints import Checkpoint, chosen_epoch
-from miner.training.devices import pick_device
-from miner.training.embedding import embed
-from miner.training.network import Embedder
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import os
 
 import torch
 
+from miner.errors import InputError
+
 
 def pick_device(name: str) -> torch.device:
     if name == "auto":
@@ -15,7 +17,7 @@ def pick_device(name: str) -> torch.device:
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0][:160]
-        raise ValueError(f"The device {name!r} cannot be used ({cause}). Try --device auto.") from error
+        raise InputError(f"The device {name!r} cannot be used ({cause}). Try --device auto.") from error
     if device.type == "cuda":
         torch.cuda.set_device(device)
     return device

@@ -8,15 +8,15 @@ import pytest
 import torch
 
 from miner.cli import main
+from miner.inference.identification import validation_threshold
+from miner.model.trained import Model
 from miner.progress import silent
 from miner.runs.comparison import compare
 from miner.runs.forks import fork
 from miner.runs.history import read_epochs, read_images, read_partners
 from miner.runs.run import Run
 from miner.runs.verdicts import add_verdict
-from miner.training.identification import validation_threshold
-from miner.training.model import Model
-from miner.training.ranking import fit_threshold, top_identities
+from miner.scoring.ranking import fit_threshold, top_identities
 from tests.sample_data import quick_settings, train_here, write_folder, write_timm_folder
 
 

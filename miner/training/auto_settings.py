@@ -8,9 +8,10 @@ import torch
 
 from miner.data.catalog import Catalog
 from miner.data.profile import ImageProfile, profile_images
+from miner.errors import InputError
 from miner.mining.sources import MAX_STORED_IMAGES
+from miner.model.network import Architecture
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
-from miner.training.network import Architecture
 from miner.training.piotte import HeadLoss
 from miner.training.recipes import RECIPES
 
@@ -45,7 +46,7 @@ def choose_network(
 def choose_training(settings: Settings, trainable: int, device: torch.device) -> Settings:
     recipe = RECIPES[settings.recipe]
     if recipe.loss is HeadLoss and trainable > MAX_STORED_IMAGES:
-        raise ValueError(
+        raise InputError(
             f"The {settings.recipe} recipe stores a cost for every pair, so it takes at most {MAX_STORED_IMAGES:,} "
             f"trainable images, not {trainable:,}. The default recipe has no such limit."
         )

@@ -10,15 +10,16 @@ import pandas as pd
 import torch
 
 from miner.data.catalog import Catalog
+from miner.errors import InputError
+from miner.model.trained import Model
+from miner.outputs import replacing
 from miner.progress import Progress
-from miner.runs.run import replacing
 from miner.runs.settings import read_settings
 from miner.runs.status import read_status
 from miner.runs.verdicts import read_labelled_images
+from miner.scoring.metrics import Protocol, Scorer
+from miner.scoring.ranking import TOP, fit_threshold, rank_identities
 from miner.training.dataset import check_data_is_there, read_catalogs
-from miner.training.metrics import Protocol, Scorer
-from miner.training.model import Model
-from miner.training.ranking import TOP, fit_threshold, rank_identities
 
 NEW_INDIVIDUAL = "new_individual"
 # The default share of new individuals is that of unknown images, but curated data has few or none of those.
@@ -42,7 +43,7 @@ def data_gallery(model: Model, catalog: Catalog, progress: Progress) -> Gallery:
     catalog, embeddings = model.embed(catalog, progress)
     known = (catalog.table["identity"] != "").to_numpy()
     if not known.any():
-        raise ValueError(f"The gallery in {catalog.root} has no image with an identity.")
+        raise InputError(f"The gallery in {catalog.root} has no image with an identity.")
     return Gallery(catalog.table[known], embeddings[known])
 
 
@@ -116,6 +117,6 @@ def _run_embeddings(model: Model, images: pd.DataFrame, progress: Progress) -> n
         catalog = Catalog(Path(root), rows.reset_index(drop=True), box_margin=settings.box_margin)
         read, found = model.embed(catalog, progress)
         for path, reason in read.skipped.items():
-            raise ValueError(f"The run's image {path} in {root} cannot be read ({reason}). Give --gallery instead.")
+            raise InputError(f"The run's image {path} in {root} cannot be read ({reason}). Give --gallery instead.")
         embeddings[rows.index] = found
     return embeddings

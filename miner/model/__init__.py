@@ -1,0 +1,1 @@
+"""The network: building it, running it on a device, and its checkpoints."""
