@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from miner.dashboard import overview
-from miner.dashboard.advice import show_advice
-from miner.dashboard.components import clickable
-from miner.dashboard.curves import curve_figure, read_curves
-from miner.dashboard.gallery import gallery
-from miner.dashboard.pairs import list_pairs, with_facts
-from miner.dashboard.shell import run_page
-from miner.dashboard.troubles import explained
-from miner.dashboard.widgets import Chart, NothingToShow, charts, heading, paged_table, stats
+from miner.dashboard.queries.curves import read_curves
+from miner.dashboard.queries.pairs import list_pairs, with_facts
+from miner.dashboard.shell.errors import explained
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.gallery import gallery
+from miner.dashboard.ui.widgets import Chart, NothingToShow, charts, heading, paged_table, stats
+from miner.dashboard.views import overview
+from miner.dashboard.views.advice import show_advice
+from miner.dashboard.views.curves import curve_figure
 
 MARKS = "Ticks mark refreshes, and dashed lines a change of mode or hardness."
 

@@ -21,7 +21,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from miner import PairMiner
-from miner.dashboard import shell
+from miner.dashboard.shell.page import PAGES as SCRIPTS
 from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
 from miner.data.options import DEMO
@@ -36,7 +36,7 @@ from miner.runs.thumbnails import add_thumbnails
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner
 from tests.sample_data import wait_until
 
-PAGES = tuple(label for _, label, _ in shell.PAGES)
+PAGES = tuple(label for _, label, _ in SCRIPTS)
 # Each click: its page, and what to press.
 CLICKS = {
     "Next page of pairs": ("Hardest pairs", "text=Next →"),

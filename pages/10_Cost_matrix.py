@@ -4,13 +4,15 @@ from functools import partial
 
 import streamlit as st
 
-from miner.dashboard import matrix, matrix_panel, url
-from miner.dashboard.components import clickable, plot
-from miner.dashboard.markup import tag
-from miner.dashboard.matrix_figure import matrix_figure
-from miner.dashboard.missing import explain_missing_snapshot
-from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import caption, epoch_picker
+from miner.dashboard.queries import matrix
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui import url
+from miner.dashboard.ui.components import clickable, plot
+from miner.dashboard.ui.markup import tag
+from miner.dashboard.ui.widgets import caption, epoch_picker
+from miner.dashboard.views import matrix_panel
+from miner.dashboard.views.matrix_figure import matrix_figure
+from miner.dashboard.views.missing import explain_missing_snapshot
 
 MARKS = {"both": "All marks", "chosen": "Chosen", "used": "Used", "none": "None"}
 

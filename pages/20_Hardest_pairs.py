@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from miner.dashboard import url
-from miner.dashboard.components import clickable
-from miner.dashboard.gallery import gallery
-from miner.dashboard.markup import join
-from miner.dashboard.missing import explain_missing_snapshot
-from miner.dashboard.pairs import LISTS, Filters, filter_pairs, list_pairs, pairs_csv, with_facts
-from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import caption, empty_state, epoch_picker, pager
+from miner.dashboard.queries.pairs import LISTS, Filters, filter_pairs, list_pairs, pairs_csv, with_facts
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui import url
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.gallery import gallery
+from miner.dashboard.ui.markup import join
+from miner.dashboard.ui.widgets import caption, empty_state, epoch_picker, pager
+from miner.dashboard.views.missing import explain_missing_snapshot
 
 PER_PAGE = 24
 HOW_TO_READ = {

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from miner.dashboard import drift_figures as figures
-from miner.dashboard.advice import show_advice
-from miner.dashboard.drift import read_drift, read_staleness
-from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import Chart, caption, charts, empty_state, epoch_picker, stats
+from miner.dashboard.queries.drift import read_drift, read_staleness
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, epoch_picker, stats
+from miner.dashboard.views import drift_figures as figures
+from miner.dashboard.views.advice import show_advice
 
 with run_page("Drift", "How the costs move as the model learns, and whether mining still finds hard pairs.") as view:
     epoch_picker(view)

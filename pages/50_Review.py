@@ -2,14 +2,15 @@
 
 import streamlit as st
 
-from miner.dashboard import review, url
-from miner.dashboard.components import clickable
-from miner.dashboard.details import is_open, pair_sides
-from miner.dashboard.markup import tag
-from miner.dashboard.shell import run_page
-from miner.dashboard.troubles import explained
-from miner.dashboard.verdicts import list_verdicts, show_contradictions, verdict_row
-from miner.dashboard.widgets import caption, empty_state, pager, require_mining, stats
+from miner.dashboard.shell.errors import explained
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui import url
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.markup import tag
+from miner.dashboard.ui.widgets import caption, empty_state, pager, require_mining, stats
+from miner.dashboard.views import review
+from miner.dashboard.views.details import is_open, pair_sides
+from miner.dashboard.views.verdicts import list_verdicts, show_contradictions, verdict_row
 
 with run_page("Review", "Labels that the model doubts. Say what you see, and the miner will listen.") as view:
     require_mining(view)

@@ -2,12 +2,14 @@
 
 import streamlit as st
 
-from miner.dashboard import compare, live, url
-from miner.dashboard.curves import SCORES
-from miner.dashboard.shell import run_page
-from miner.dashboard.troubles import attempt, explained
-from miner.dashboard.view import RunView
-from miner.dashboard.widgets import Chart, charts, empty_state, heading, notice, table
+from miner.dashboard.queries.curves import SCORES
+from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.shell import live
+from miner.dashboard.shell.errors import attempt, explained
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui import url
+from miner.dashboard.ui.widgets import Chart, charts, empty_state, heading, notice, table
+from miner.dashboard.views import compare
 from miner.errors import InputError
 from miner.runs.comparison import compare as compare_scores
 from miner.runs.run import Run, runs_folder

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from miner.dashboard.components import clickable
-from miner.dashboard.identify import match_photos, match_rows
-from miner.dashboard.markup import join
-from miner.dashboard.shell import run_page
-from miner.dashboard.widgets import caption, empty_state, pager
+from miner.dashboard.shell.page import run_page
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.markup import join
+from miner.dashboard.ui.widgets import caption, empty_state, pager
+from miner.dashboard.views.identify import match_photos, match_rows
 from miner.spreadsheets import to_csv
 
 PER_PAGE = 10

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from miner.dashboard import new_run
-from miner.dashboard.markup import tag
-from miner.dashboard.shell import page
-from miner.dashboard.troubles import explained
-from miner.dashboard.widgets import caption, empty_state, heading, notice, stats
+from miner.dashboard.shell.errors import explained
+from miner.dashboard.shell.page import page
+from miner.dashboard.ui.markup import tag
+from miner.dashboard.ui.widgets import caption, empty_state, heading, notice, stats
+from miner.dashboard.views import new_run
 from miner.data.options import DEMO
 from miner.runs.settings import Settings
 

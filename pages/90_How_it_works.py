@@ -1,10 +1,10 @@
 """The worked example, one step at a time."""
 
-from miner.dashboard import url
-from miner.dashboard.components import clickable
-from miner.dashboard.example import step_html, worked_example
-from miner.dashboard.shell import page
-from miner.dashboard.widgets import caption
+from miner.dashboard.shell.page import page
+from miner.dashboard.ui import url
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.widgets import caption
+from miner.dashboard.views.example import step_html, worked_example
 
 with page("How it works", "The whole method on five images, solved here by the solver that your runs use."):
     steps = worked_example()

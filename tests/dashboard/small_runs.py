@@ -7,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 
 import miner
 from miner.cli import main
-from miner.dashboard.view import RunView
+from miner.dashboard.queries.run_view import RunView
 from miner.runs.run import Run
 from miner.runs.status import read_status
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from miner.dashboard.advice import advise
+from miner.dashboard.views.advice import advise
 from miner.runs.session import Session
 from miner.runs.status import read_status
 from tests.dashboard.small_runs import html_of, open_page, own_loop, train, view_of

@@ -7,12 +7,14 @@ import plotly.graph_objects as go
 import pytest
 
 from miner.cli import main
-from miner.dashboard import drift_figures, matrix, timing
-from miner.dashboard.curves import curve_figure, read_curves
-from miner.dashboard.drift import read_drift, read_staleness
-from miner.dashboard.matrix import Window
-from miner.dashboard.matrix_figure import matrix_figure
-from miner.dashboard.pairs import Filters, confusions, cost_history, filter_pairs, list_pairs, with_facts
+from miner.dashboard.queries import matrix
+from miner.dashboard.queries.curves import read_curves
+from miner.dashboard.queries.drift import read_drift, read_staleness
+from miner.dashboard.queries.matrix import Window
+from miner.dashboard.queries.pairs import Filters, confusions, cost_history, filter_pairs, list_pairs, with_facts
+from miner.dashboard.views import drift_figures, solver
+from miner.dashboard.views.curves import curve_figure
+from miner.dashboard.views.matrix_figure import matrix_figure
 from miner.mining.costs import block_costs
 from miner.runs.history import read_pairs
 from miner.runs.run import Run
@@ -145,8 +147,8 @@ def test_figures_follow_plotlys_schema_and_label_their_axes(run):
         *(getattr(drift_figures, f"{name}_figure")(drift) for name in charts),
         drift_figures.staleness_by_pair_figure(read_staleness(view, 6)),
         curve_figure(read_curves(view), ["loss"], "Loss"),
-        timing.share_figure(view.epochs),
-        timing.by_solver_figure(view.epochs, "gap", "Gap"),
+        solver.share_figure(view.epochs),
+        solver.by_solver_figure(view.epochs, "gap", "Gap"),
         matrix_figure(pooled, window, matrix.read_marks(view, pooled), ["chosen"], view.images, np.array([1, 2])),
     ):
         layout = go.Figure(figure).layout

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from miner.dashboard import run_list, url
-from miner.dashboard.shell import PAGES
+from miner.dashboard.shell import run_list
+from miner.dashboard.shell.page import PAGES
+from miner.dashboard.ui import url
 from miner.errors import InputError
 from miner.runs.launch import create_run
 from miner.runs.run import Run

@@ -1,0 +1,1 @@
+"""A run's records as small typed results. Nothing here draws."""

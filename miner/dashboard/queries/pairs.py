@@ -1,0 +1,151 @@
+"""Lists of pairs, as frames of image ids `a` and `b` with their `cost`, and what is known of each pair."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from miner.dashboard.queries.costs import RefreshCosts, read_embedding_rows
+from miner.dashboard.queries.run_view import RunView
+from miner.mining.arrays import spread_evenly
+from miner.mining.costs import pair_costs
+from miner.runs.history import read_pairs, read_partners
+from miner.runs.records import PARTNERS
+from miner.runs.run import Run, RunError
+from miner.runs.snapshots import kept_snapshots
+from miner.spreadsheets import to_csv
+
+LISTS = {"different": "Chosen different", "matching": "Chosen matching", "matrix": "Whole matrix"}
+SNAPSHOTS_TRACED = 40
+
+_matrix_lists: WeakKeyDictionary[RefreshCosts, pd.DataFrame] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Filters:
+    identity: str = ""
+    file: str = ""
+    cost: tuple[float, float] = (0, 1)
+
+
+def list_pairs(view: RunView, which: str) -> pd.DataFrame | None:
+    """One of `LISTS`, hardest first, with mirrored pairs once. None where the run does not have it."""
+    if which != "matrix":
+        return _without_mirrors(read_pairs(view.run, view.epoch, which)) if view.epoch else None
+    if (costs := view.costs) is None:
+        return None
+    if costs not in _matrix_lists:
+        _matrix_lists[costs] = _without_mirrors(costs.nearest_pairs)
+    return _matrix_lists[costs]
+
+
+def filter_pairs(pairs: pd.DataFrame, images: pd.DataFrame, filters: Filters) -> pd.DataFrame:
+    """The pairs within the costs, and with the texts in either image's names. A whole name matches only itself."""
+    low, high = filters.cost
+    keep = ~(((pairs["cost"] < low) & (low > 0)) | ((pairs["cost"] > high) & (high < 1))).to_numpy()
+    for column, text in (("identity", filters.identity), ("path", filters.file)):
+        if text:
+            found = (images[column] == text).to_numpy()
+            if not found.any():
+                found = images[column].str.contains(text.strip(), case=False, regex=False).to_numpy()
+            keep &= found[pairs["a"]] | found[pairs["b"]]
+    return pairs if keep.all() else pairs[keep]
+
+
+def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(epochs, pairs) bool: whether each epoch so far trained on a[k] with b[k], either way round."""
+    finished = _finished_partners(view.run, view.status.uid, kind)
+    images = np.concatenate([a, b])
+    partners = np.full((view.status.epochs_mined, len(images)), -1, np.int32)
+    for epoch in range(1, view.status.epochs_mined + 1):
+        with suppress(OSError, ValueError):  # a damaged epoch is named when it is shown, and spoils no other
+            chosen = finished.get(epoch)
+            if chosen is None:
+                chosen = _bare_partners(view.run, epoch, len(view.images))[kind]
+                if epoch <= view.status.epochs_done:  # a resume redoes an unfinished epoch
+                    finished[epoch] = chosen.copy()
+            partners[epoch - 1] = chosen[images]
+    return (partners[:, : len(a)] == b) | (partners[:, len(a) :] == a)
+
+
+def with_facts(view: RunView, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
+    """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen so far."""
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    costs = view.costs
+    closer = costs.impostors_closer(a, b) if costs else -1
+    return pairs.assign(kind=kind, closer=closer, times=epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0))
+
+
+def one_pair(view: RunView, a: int, b: int) -> pd.DataFrame:
+    """Any two images as a pair `with_facts`. Its cost is NaN if the run cannot tell it."""
+    identities = view.images["identity"]
+    kind = "matching" if identities[a] and identities[a] == identities[b] else "different"
+    cost = _cost_as_chosen(view.run, view.epoch, kind, a, b) if view.epoch else np.nan
+    if np.isnan(cost) and (costs := view.costs):
+        if costs.exact:
+            cost = pair_costs(costs.snapshot.embeddings, np.array([a]), np.array([b]), costs.metric)[0]
+        elif kind == "different":
+            cost = costs.block(np.array([a]), np.array([b]))[0, 0]
+    return with_facts(view, pd.DataFrame({"a": [a], "b": [b], "cost": [cost]}), kind)
+
+
+def cost_history(view: RunView, kind: str, a: int, b: int) -> tuple[pd.Series, pd.Series]:
+    """A pair's cost by epoch: at the refreshes whose snapshots are kept, and where it was chosen."""
+    kept = [refresh for refresh in kept_snapshots(view.run)[::-1] if refresh in view.refreshes.index]
+    at_refreshes = {}
+    for place in spread_evenly(len(kept), SNAPSHOTS_TRACED) if view.status.metric != "learned" else ():
+        try:
+            rows = read_embedding_rows(view.run.snapshot_file(kept[place]), [a, b])
+        except RunError:  # thinned just now, or damaged: the other refreshes still tell the story
+            continue
+        first_epoch = view.refreshes.at[kept[place], "first_epoch"]
+        at_refreshes[first_epoch] = pair_costs(rows, np.array([0]), np.array([1]), view.status.metric)[0]
+    chosen = np.flatnonzero(epochs_chosen(view, kind, np.array([a]), np.array([b]))) + 1
+    traced = chosen[spread_evenly(len(chosen), SNAPSHOTS_TRACED)]
+    as_chosen = {epoch: _cost_as_chosen(view.run, epoch, kind, a, b) for epoch in traced}
+    return pd.Series(at_refreshes, dtype=float).sort_index(), pd.Series(as_chosen, dtype=float)
+
+
+def confusions(view: RunView, members: np.ndarray) -> pd.DataFrame:
+    """The identities among the nearest impostors of `members`: each one's hardest pair, and its `count` of them."""
+    costs = view.costs
+    if costs is None:
+        return pd.DataFrame(columns=["a", "b", "cost", "count"])
+    near = costs.nearest_pairs[np.isin(costs.nearest_pairs["a"], members)]
+    by_identity = near.groupby(costs.codes[near["b"]])
+    return by_identity.first().assign(count=by_identity.size()).sort_values(["count", "cost"], ascending=[False, True])
+
+
+def pairs_csv(view: RunView, pairs: pd.DataFrame, kind: str) -> str:
+    """With the columns of `pair-miner pairs`."""
+    names = {
+        f"{name}_{side}": view.images[column].to_numpy()[pairs[side]]
+        for name, column in (("image", "path"), ("identity", "identity"))
+        for side in "ab"
+    }
+    return to_csv(pd.DataFrame({"epoch": view.epoch, "kind": kind, **names, "cost": pairs["cost"].to_numpy()}))
+
+
+def _without_mirrors(pairs: pd.DataFrame) -> pd.DataFrame:
+    a, b = pairs["a"].to_numpy(np.int64), pairs["b"].to_numpy(np.int64)
+    return pairs[~pd.Index(np.minimum(a, b) << 32 | np.maximum(a, b)).duplicated()]
+
+
+def _cost_as_chosen(run: Run, epoch: int, kind: str, a: int, b: int) -> float:
+    partners = read_partners(run, epoch)
+    return next((partners[f"{kind}_cost"][x] for x, y in ((a, b), (b, a)) if partners[kind][x] == y), np.nan)
+
+
+def _bare_partners(run: Run, epoch: int, images: int) -> np.ndarray:
+    """`read_partners` without parsing the file's header, which is most of the time when there are thousands."""
+    content = run.pairs_file(epoch).read_bytes()
+    return np.frombuffer(content, PARTNERS, images, len(content) - images * PARTNERS.itemsize)
+
+
+@lru_cache(maxsize=2)
+def _finished_partners(run: Run, uid: str, kind: str) -> dict[int, np.ndarray]:
+    """Filled in by its callers, so that each epoch's file is read once."""
+    return {}

@@ -1,0 +1,1 @@
+"""What every page has: navigation, the run picker, controls, polling and errors."""

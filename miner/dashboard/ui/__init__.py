@@ -1,0 +1,1 @@
+"""Widgets, figures, the address and assets: what pages are built from."""
