@@ -1,6 +1,9 @@
 """A reviewer's verdicts, and the labels that follow from them."""
 
+import sqlite3
 import time
+from collections.abc import Callable
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -9,6 +12,8 @@ from miner.runs.history import read_images
 from miner.runs.run import Run, RunError, insert
 
 Kind = Literal["same", "different", "move", "exclude"]
+# "someone_else" takes image a out of its identity. It is stored as a move to the unknown identity, "".
+Answer = Literal[Kind, "someone_else"]
 
 
 class Verdict(NamedTuple):
@@ -23,35 +28,34 @@ class Verdict(NamedTuple):
 
 def read_verdicts(run: Run, version: int | None = None) -> list[Verdict]:
     """Those that stood at a version of the labels (by default now), oldest first."""
-    rows = run.query(
-        """SELECT id, at, kind, a, b, identity_a, identity_b FROM verdicts WHERE kind != 'undo' AND id <= ?1
-        AND id NOT IN (SELECT undoes FROM verdicts WHERE kind = 'undo' AND id <= ?1) ORDER BY id""",
-        2**62 if version is None else version,
-    )
-    return [Verdict(*row) for row in rows]
+    with run.transaction(write=False) as database:
+        return _standing(database, version)
 
 
-def add_verdict(run: Run, kind: Kind, a: int, b: int) -> int:
-    """Store a verdict on a pair of images, and return its id. Repeating one that stands changes nothing."""
-    verdicts = read_verdicts(run)
-    named = dict(map(tuple, run.query("SELECT id, identity FROM images WHERE id IN (?, ?)", a, b)))
-    if a == b or len(named) < 2:
-        raise RunError(f"{run.folder} has no pair of images {a} and {b}.")
-    named |= {verdict.a: verdict.identity_b for verdict in verdicts if verdict.kind == "move"}
-    if kind == "same" and not (named[a] and named[b]):  # the one without a name takes the other's
-        kind, a, b = ("move", b, a) if named[a] else ("move", a, b)
-    if kind == "move" and not named[b]:
-        raise RunError("The other image has no identity to give.")
-    if verdicts and verdicts[-1][2:5] == (kind, a, b):
-        return verdicts[-1].id
+def add_verdict(run: Run, answer: Answer, a: int, b: int, shown: tuple[str, str] | None = None) -> int:
+    """Store a verdict on a pair of images, and return its id. Repeating one that stands changes nothing.
+
+    `shown` are the two identities that the reviewer saw. The verdict is refused if they have changed since.
+    """
     with run.transaction() as database:
-        columns = {"kind": kind, "a": a, "b": b, "identity_a": named[a], "identity_b": named[b]}
-        return insert(database, "verdicts", at=time.time(), **columns)
+        verdicts = _standing(database)
+        names = dict(map(tuple, database.execute("SELECT id, identity FROM images WHERE id IN (?, ?)", (a, b))))
+        if a == b or len(names) < 2:
+            raise RunError(f"{run.folder} has no pair of images {a} and {b}.")
+        names |= _moves(verdicts)
+        verdict = _as_stored(answer, a, b, names)
+        if earlier := _said_before(verdict, verdicts):
+            return earlier.id
+        if shown and shown != _after_merges(database, verdicts, names[a], names[b]):
+            raise RunError("Another verdict has just changed this pair's identities. Look at it again.")
+        if answer != "someone_else" and verdict.kind == "move" and not verdict.identity_b:
+            raise RunError("The other image has no identity to give.")
+        return insert(database, "verdicts", **verdict._asdict() | {"id": None})
 
 
 def undo_verdict(run: Run, verdict: int) -> None:
-    if verdict in (standing.id for standing in read_verdicts(run)):
-        with run.transaction() as database:
+    with run.transaction() as database:
+        if verdict in (standing.id for standing in _standing(database)):
             insert(database, "verdicts", at=time.time(), kind="undo", undoes=verdict)
 
 
@@ -64,7 +68,7 @@ def apply_verdicts(images: pd.DataFrame, verdicts: list[Verdict]) -> pd.DataFram
     if not verdicts:
         return images
     given, roles = images["identity"], images["role"].copy()
-    moves = {verdict.a: verdict.identity_b for verdict in verdicts if verdict.kind == "move"}
+    moves = _moves(verdicts)
     identities = given.copy()
     identities.loc[list(moves)] = list(moves.values())
     merged = merged_names(images, verdicts)
@@ -91,9 +95,66 @@ def contradicted(labelled: pd.DataFrame, verdicts: list[Verdict]) -> list[Verdic
 
 def merged_names(images: pd.DataFrame, verdicts: list[Verdict]) -> dict[str, str]:
     """Each merged name's new one: that of the largest identity in its group."""
-    groups: dict[str, set[str]] = {}
-    sizes = images["identity"].value_counts()
-    for first, second in ((verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same"):
-        group = groups.get(first, {first}) | groups.get(second, {second})
-        groups |= dict.fromkeys(group, group)
-    return {name: min(group, key=lambda member: (-sizes.get(member, 0), member)) for name, group in groups.items()}
+    return _merges(verdicts, lambda: images["identity"].value_counts().to_dict())
+
+
+def _merges(verdicts: list[Verdict], count_images: Callable[[], dict[str, int]]) -> dict[str, str]:
+    joined = [(verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same"]
+    if not joined:
+        return {}
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most runs have no merge
+
+    groups, sizes = DisjointSet(chain.from_iterable(joined)), count_images()
+    for first, second in joined:
+        groups.merge(first, second)
+    largest = ((group, min(group, key=lambda name: (-sizes.get(name, 0), name))) for group in groups.subsets())
+    return {name: new_name for group, new_name in largest for name in group}
+
+
+def _after_merges(database: sqlite3.Connection, verdicts: list[Verdict], *names: str) -> tuple[str, ...]:
+    sizes = "SELECT identity, count(*) FROM images GROUP BY identity"
+    merged = _merges(verdicts, lambda: dict(map(tuple, database.execute(sizes))))
+    return tuple(merged.get(name, name) for name in names)
+
+
+def _moves(verdicts: list[Verdict]) -> dict[int, str]:
+    """The identity that each moved image went to last."""
+    return {verdict.a: verdict.identity_b for verdict in verdicts if verdict.kind == "move"}
+
+
+def _standing(database: sqlite3.Connection, version: int | None = None) -> list[Verdict]:
+    rows = database.execute(
+        """SELECT id, at, kind, a, b, identity_a, identity_b FROM verdicts WHERE kind != 'undo' AND id <= ?1
+        AND id NOT IN (SELECT undoes FROM verdicts WHERE kind = 'undo' AND id <= ?1) ORDER BY id""",
+        (2**62 if version is None else version,),
+    )
+    return [Verdict(*row) for row in rows]
+
+
+def _as_stored(answer: Answer, a: int, b: int, names: dict[int, str]) -> Verdict:
+    if answer == "someone_else":
+        return Verdict(0, time.time(), "move", a, b, names[a], "")
+    if answer == "same" and not (names[a] and names[b]):  # the one without a name takes the other's
+        answer, a, b = ("move", b, a) if names[a] else ("move", a, b)
+    return Verdict(0, time.time(), answer, a, b, names[a], names[b])
+
+
+def _said_before(new: Verdict, verdicts: list[Verdict]) -> Verdict | None:
+    """The standing verdict that has already done what `new` would do."""
+    last_moves = {verdict.a: verdict for verdict in verdicts if verdict.kind == "move"}
+
+    def says_it(old: Verdict) -> bool:
+        if new.kind == "exclude":
+            return (old.kind, old.a) == (new.kind, new.a)
+        if old.kind == "move":
+            # After a move, "same" and a move the other way find the two images under one name already.
+            about_it = {old.a, old.b} == {new.a, new.b} or (old.a, old.kind) == (new.a, new.kind)
+            in_force = old is last_moves[old.a] and new.identity_a == new.identity_b == old.identity_b
+            return about_it and in_force and new.kind != "different"
+        return old.kind == new.kind and _named_images(old) == _named_images(new)
+
+    return next(filter(says_it, verdicts), None)
+
+
+def _named_images(verdict: Verdict) -> dict[int, str]:
+    return {verdict.a: verdict.identity_a, verdict.b: verdict.identity_b}

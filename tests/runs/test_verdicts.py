@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pytest
 
 from miner.runs.records import record_images
 from miner.runs.run import Run, RunError
+from miner.runs.status import read_status
 from miner.runs.verdicts import add_verdict, contradicted, read_labelled_images, read_verdicts, undo_verdict
 
 IDENTITIES = ["a", "a", "a", "b", "b", "c", "c", "v", "v", "w", "w", "", ""]
@@ -83,6 +86,46 @@ def test_a_merge_that_contradicts_an_earlier_verdict_is_pointed_out(run):
     assert [verdict.id for verdict in contradicted(read_labelled_images(run), read_verdicts(run))] == [different]
 
 
-def test_a_double_click_is_one_verdict(run):
-    assert add_verdict(run, "same", A, B) == add_verdict(run, "same", A, B)
-    assert len(read_verdicts(run)) == 1
+def test_someone_else_takes_one_image_out_of_its_identity_until_it_is_named(run):
+    verdict = add_verdict(run, "someone_else", A + 1, A)
+    assert identities(run) == "a?abbccvvww??"
+    add_verdict(run, "same", B, A + 1)
+    assert (identities(run), identities(run, verdict)) == ("ababbccvvww??", "a?abbccvvww??")
+
+
+ANSWERS = [
+    ("same", A, B),
+    ("same", V, UNNAMED),
+    ("different", A + 1, C),
+    ("move", C + 1, W),
+    ("exclude", B + 1, A),
+    ("someone_else", A + 2, A),
+]
+
+
+def test_a_verdict_is_stored_once_whatever_comes_between_its_repeats(run):
+    first = [add_verdict(run, *answer) for answer in ANSWERS]
+    assert [add_verdict(run, *answer) for answer in ANSWERS] == first
+    assert [add_verdict(run, kind, b, a) for kind, a, b in ANSWERS[:4]] == first[:4]
+    assert len(read_verdicts(run)) == len(ANSWERS)
+
+
+def test_repeats_that_arrive_together_are_stored_and_undone_once(run):
+    with ThreadPoolExecutor(8) as tabs:
+        (verdict,) = set(tabs.map(lambda _: add_verdict(run, "different", A, B), range(16)))
+        list(tabs.map(lambda _: undo_verdict(run, verdict), range(16)))
+    assert read_status(run).labels_version == 2
+
+
+def test_an_image_can_be_moved_back_and_again(run):
+    for other in (B, A + 1, B):
+        add_verdict(run, "move", A, other)
+    assert (identities(run), len(read_verdicts(run))) == ("baabbccvvww??", 3)
+
+
+def test_a_verdict_on_names_that_have_changed_is_refused(run):
+    assert add_verdict(run, "same", B, A, ("b", "a")) == add_verdict(run, "same", B, A, ("b", "a"))
+    with pytest.raises(RunError, match="just changed"):
+        add_verdict(run, "same", B, C, ("b", "c"))
+    add_verdict(run, "same", B, C, ("a", "c"))
+    assert identities(run) == "aaaaaaavvww??"
