@@ -3,116 +3,136 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
 from miner.progress import Progress, silent
-from miner.scoring.ranking import TOP, join_rankings, place_of, precision_at_top, similarity_blocks, top_identities
+from miner.scoring.protocols import Matches, Protocol, plan_protocol
+from miner.scoring.ranking import (
+    TOP,
+    best_cells,
+    join_rankings,
+    place_of,
+    precision_at_top,
+    similarity_blocks,
+    top_identities,
+)
 
-
-@dataclass(frozen=True)
-class Protocol:
-    """Who is looked up among whom, as positions in a table with `identity`, `view` and `encounter`."""
-
-    queries: np.ndarray
-    gallery: np.ndarray
-    known_individuals: bool  # whether the gallery is the training set
+__all__ = ["Protocol", "Scorer", "Scores", "plan_protocol"]
 
 
 @dataclass(frozen=True)
 class Scores:
+    """Arrays have a row for each query. Images are given as rows of the table, and similarities are cosines."""
+
     queries: np.ndarray  # those with a match to find
-    hits: np.ndarray  # whether each one's nearest image is a match
-    map_at_r: float
     identities: int
-    top_scores: np.ndarray  # of each one's six likeliest identities
+    first_match: np.ndarray  # the most similar true match
+    first_match_similarity: np.ndarray
+    ranks: np.ndarray  # of that match among the gallery's images, from 1
+    nearest: np.ndarray  # (queries, 5), most similar first; -1 where the gallery has no more
+    similarities: np.ndarray  # (queries, 5), of those; NaN where it has no more
+    average_precisions: np.ndarray  # over the whole ranking
+    average_precisions_at_r: np.ndarray  # over its first R places, R being the number of matches
+    top_scores: np.ndarray  # (queries, 6), of the likeliest identities
     top_is_right: np.ndarray
+
+    @property
+    def hits(self) -> np.ndarray:
+        return self.ranks == 1
 
     @property
     def precision_at_1(self) -> float:
         return float(self.hits.mean())
 
     @property
+    def top_5_accuracy(self) -> float:
+        """Rank-5 of the cumulative matching curve: a true match is among the five nearest images."""
+        return float((self.ranks <= TOP).mean())
+
+    @property
+    def mean_average_precision(self) -> float:
+        return float(self.average_precisions.mean())
+
+    @property
+    def map_at_r(self) -> float:
+        return float(self.average_precisions_at_r.mean())
+
+    @property
     def map_at_5(self) -> float:
         return float(precision_at_top(place_of(self.top_is_right)).mean())
 
 
-def plan_protocol(table: pd.DataFrame, scored: pd.Series, training: pd.Series) -> Protocol:
-    """Score images against each other, or against the training set if that is where their identities are."""
-    known = table["identity"] != ""
-    scored, training = scored & known, training & known & ~scored
-    identities = table["identity"][scored].drop_duplicates()
-    shared = len(identities) > 0 and identities.isin(table["identity"][training]).mean() > 0.5
-    return Protocol(np.flatnonzero(scored), np.flatnonzero(training if shared else scored), bool(shared))
-
-
-class Scorer:
-    """An identity's images of another view, or of the query's own encounter, are neither matches nor impostors."""
-
-    def __init__(self, table: pd.DataFrame, protocol: Protocol) -> None:
-        self.protocol = protocol
-        encounters, names = pd.factorize(table["encounter"])
-        # An image with no encounter is one of its own, which also keeps it from finding itself.
-        encounters = np.where(table["encounter"] == "", len(names) + np.arange(len(table)), encounters)
-        self._codes = np.stack([pd.factorize(table["identity"])[0], pd.factorize(table["view"])[0], encounters])
-        matches = self._count_in_gallery(self._codes[:2]) - self._count_in_gallery(self._codes)
-        self.queries = protocol.queries[matches[protocol.queries] > 0]
-        self.identities = len(np.unique(self._codes[0, self.queries]))
-        self._matches = matches
-
-    @property
-    def images(self) -> np.ndarray:
-        """The rows whose embeddings `score` reads."""
-        return np.union1d(self.queries, self.protocol.gallery)
-
-    def asks_the_same_as(self, other: "Scorer") -> bool:
-        """Whether the two scorers' scores can be compared."""
-        return np.array_equal(self._questions(), other._questions())
-
-    def describe(self) -> str:
-        if self.protocol.known_individuals:
-            return f"{len(self.queries):,} images of {self.identities:,} known individuals, against the training images"
-        return f"{len(self.queries):,} images of {self.identities:,} identities, each against the others"
-
+class Scorer(Matches):
     def score(self, embeddings: np.ndarray, device: torch.device, progress: Progress = silent) -> Scores:
         """`embeddings` has a unit-length row for each row of the table."""
-        # Sorted by identity, so that the cells to leave out are a short run of each row.
-        gallery = self.protocol.gallery[np.argsort(self._codes[0, self.protocol.gallery], kind="stable")]
-        gallery_embeddings = torch.from_numpy(embeddings[gallery]).to(device)
-        gallery_codes = self._codes[:, gallery]
-        hits, precisions, rankings = [], [], []
+        gallery_embeddings = torch.from_numpy(embeddings[self.gallery]).to(device)
+        gallery_identities = self.identity_codes[self.gallery]
+        blocks, rankings = [], []
         for block, similarities in similarity_blocks(embeddings[self.queries], gallery_embeddings):
             queries = self.queries[block]
-            identity, view, encounter = self._codes[:, queries]
-            rows, columns = _equal_cells(identity, gallery_codes[0])
-            left_out = (view[rows] != gallery_codes[1, columns]) | (encounter[rows] == gallery_codes[2, columns])
-            similarities[torch.from_numpy(rows[left_out]), torch.from_numpy(columns[left_out])] = -torch.inf
-            matches = self._matches[queries]
-            ranks = np.arange(1, matches.max() + 1)
-            nearest = similarities.topk(len(ranks)).indices.cpu().numpy()
-            found = (gallery_codes[0, nearest] == identity[:, None]) & (ranks <= matches[:, None])
-            hits.append(found[:, 0])
-            precisions.append((found * found.cumsum(axis=1) / ranks).sum(axis=1) / matches)
-            rankings.append(top_identities(similarities, gallery_codes[0], TOP + 1))
+            rows, columns, is_match = self.own_identity(queries)
+            similarities[torch.from_numpy(rows[~is_match]), torch.from_numpy(columns[~is_match])] = -torch.inf
+            best = best_cells(similarities, TOP + 1)
+            rankings.append(top_identities(similarities, gallery_identities, TOP + 1, best))
+            ranked = _rank_matches(similarities, rows[is_match], columns[is_match], best[1])
+            blocks.append(self._describe_queries(queries, *ranked) | self._nearest_images(*best))
             progress("Scoring", block.stop, len(self.queries))
         top = join_rankings(rankings)
-        right = (gallery_codes[0, top.nearest] == self._codes[0, self.queries, None]) & np.isfinite(top.scores)
-        map_at_r = float(np.concatenate(precisions).mean())
-        return Scores(self.queries, np.concatenate(hits), map_at_r, self.identities, top.scores, right)
+        right = (gallery_identities[top.nearest] == self.identity_codes[self.queries, None]) & np.isfinite(top.scores)
+        arrays = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        return Scores(self.queries, self.identities, top_scores=top.scores, top_is_right=right, **arrays)
 
-    def _questions(self) -> np.ndarray:
-        images = self.images
-        return np.stack([images, pd.factorize(self._codes[0, images])[0]])
+    def _describe_queries(
+        self, queries: np.ndarray, columns: np.ndarray, similarities: np.ndarray, ranks: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """From every match of the queries, in order of query and then of rank."""
+        counts = self.counts[queries]
+        firsts = counts.cumsum() - counts
+        precisions = (np.arange(len(ranks)) - firsts.repeat(counts) + 1) / ranks
+        return {
+            "first_match": self.gallery[columns[firsts]],
+            "first_match_similarity": similarities[firsts],
+            "ranks": ranks[firsts],
+            "average_precisions": np.add.reduceat(precisions, firsts) / counts,
+            "average_precisions_at_r": np.add.reduceat(precisions * (ranks <= counts.repeat(counts)), firsts) / counts,
+        }
 
-    def _count_in_gallery(self, codes: np.ndarray) -> np.ndarray:
-        """For each row, how many gallery images agree with it in all of `codes`."""
-        kinds = pd.DataFrame(codes.T).groupby(list(range(len(codes)))).ngroup().to_numpy()
-        return np.bincount(kinds[self.protocol.gallery], minlength=len(kinds))[kinds]
+    def _nearest_images(self, similarities: np.ndarray, columns: np.ndarray) -> dict[str, np.ndarray]:
+        padding = (0, 0), (0, max(0, TOP - columns.shape[1]))
+        similarities = np.pad(similarities[:, :TOP], padding, constant_values=-np.inf)
+        there = np.isfinite(similarities)
+        return {
+            "nearest": np.where(there, self.gallery[np.pad(columns[:, :TOP], padding)], -1),
+            "similarities": np.where(there, similarities, np.nan),
+        }
 
 
-def _equal_cells(values: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns where `values[row] == ordered[column]`."""
-    first = np.searchsorted(ordered, values)
-    counts = np.searchsorted(ordered, values, side="right") - first
-    rows = np.repeat(np.arange(len(values)), counts)
-    return rows, np.arange(len(rows)) + (first - counts.cumsum() + counts)[rows]
+def _rank_matches(
+    similarities: torch.Tensor, rows: np.ndarray, columns: np.ndarray, best_columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, similarity and rank of each match, in order of row and then of rank.
+
+    `rows` ascend, and a row's columns too. A match that is among `best_columns` has its place there as its rank.
+    """
+    values = similarities[torch.from_numpy(rows), torch.from_numpy(columns)].cpu().numpy()
+    width = similarities.shape[1]
+    cells, best = rows * width + columns, np.arange(len(best_columns))[:, None] * width + best_columns
+    at = np.searchsorted(cells, best).clip(max=len(cells) - 1)
+    listed = cells[at] == best
+    ranks = np.zeros(len(cells), np.int64)
+    ranks[at[listed]] = np.nonzero(listed)[1] + 1
+
+    # The others are ranked by sorting no more of the row than lies above its worst match.
+    columns = columns.copy()
+    starts = np.searchsorted(rows, np.arange(len(best_columns) + 1))
+    for row in np.unique(rows[ranks == 0]):
+        unranked = starts[row] + np.flatnonzero(ranks[starts[row] : starts[row + 1]] == 0)
+        best_first = unranked[np.argsort(-values[unranked])]
+        columns[unranked], values[unranked] = columns[best_first], values[best_first]
+        whole_row, ordered = similarities[row].cpu().numpy(), -values[unranked]
+        rivals = np.sort(-whole_row[whole_row >= -ordered[-1]])
+        # Tied matches take the last places of their tie, one each.
+        tied_after = np.searchsorted(ordered, ordered, side="right") - np.arange(1, len(ordered) + 1)
+        ranks[unranked] = np.searchsorted(rivals, ordered, side="right") - tied_after
+    order = np.argsort(rows * (width + 1) + ranks, kind="stable")
+    return columns[order], values[order], ranks[order]

@@ -11,6 +11,7 @@ from miner.progress import Progress, silent
 
 TOP = 5
 _CELLS_PER_BLOCK = 2**24
+_CELLS_PER_IDENTITY = 16
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,30 @@ def rank_identities(
     return join_rankings(rankings)
 
 
-def top_identities(similarities: torch.Tensor, identities: np.ndarray, k: int) -> Ranking:
-    """Works through ever more of each row's best cells, until they hold k identities."""
+def best_cells(similarities: torch.Tensor, identities: int) -> tuple[np.ndarray, np.ndarray]:
+    """The values and columns of each row's largest cells, best first: usually enough to hold so many identities."""
+    values, columns = similarities.topk(min(_CELLS_PER_IDENTITY * identities, similarities.shape[1]))
+    return values.cpu().numpy(), columns.cpu().numpy()
+
+
+def top_identities(
+    similarities: torch.Tensor, identities: np.ndarray, k: int, best: tuple[np.ndarray, np.ndarray] | None = None
+) -> Ranking:
+    """Works through ever more of each row's best cells, from `best` if it is at hand, until they hold k identities."""
     rows, columns = similarities.shape
     nearest, scores = np.zeros((rows, k), np.int64), np.full((rows, k), -np.inf, np.float32)
-    pending, depth = np.arange(rows), 16 * k
-    while len(pending):
-        depth = min(depth, columns)
-        searched = similarities if len(pending) == rows else similarities[torch.from_numpy(pending)]
-        values, cells = (part.cpu().numpy() for part in searched.topk(depth))
+    pending, (values, cells) = np.arange(rows), best or best_cells(similarities, k)
+    while True:
         keys = np.arange(len(pending))[:, None] * (identities.max() + 1) + identities[cells]
         first = ~pd.Index(keys.ravel()).duplicated().reshape(keys.shape)
         places = first.cumsum(axis=1) - 1
         row, cell = np.nonzero(first & (places < k))
         nearest[pending[row], places[row, cell]] = cells[row, cell]
         scores[pending[row], places[row, cell]] = values[row, cell]
-        pending, depth = pending[(places[:, -1] + 1 < k) & (depth < columns)], 8 * depth
-    return Ranking(nearest, scores)
+        pending = pending[(places[:, -1] + 1 < k) & (cells.shape[1] < columns)]
+        if not len(pending):
+            return Ranking(nearest, scores)
+        values, cells = best_cells(similarities[torch.from_numpy(pending)], cells.shape[1] // 2)
 
 
 def join_rankings(rankings: list[Ranking]) -> Ranking:

@@ -6,7 +6,8 @@ from pytorch_metric_learning.distances import CosineSimilarity
 from pytorch_metric_learning.utils.accuracy_calculator import AccuracyCalculator
 from pytorch_metric_learning.utils.inference import CustomKNN
 
-from miner.scoring.metrics import Scorer, plan_protocol
+from miner.scoring.metrics import Scorer
+from miner.scoring.protocols import plan_protocol, with_training_distractors
 from miner.scoring.ranking import similarity_blocks
 
 
@@ -71,3 +72,66 @@ def test_every_block_of_cosines_is_written_to_the_same_memory(monkeypatch):
         np.testing.assert_allclose(cosines, embeddings[rows] @ embeddings.T, atol=1e-5)
         blocks.append(cosines)
     assert [len(block) for block in blocks] == [3, 3, 3, 1] and len({block.data_ptr() for block in blocks}) == 1
+
+
+@pytest.mark.parametrize("noise", [0.3, 3])
+def test_every_query_agrees_with_sorting_its_whole_row(noise, monkeypatch):
+    monkeypatch.setattr("miner.scoring.ranking._CELLS_PER_BLOCK", 20_000)
+    rng = np.random.default_rng(0)
+    labels, cameras = np.minimum(rng.geometric(0.05, 500), 25), rng.integers(0, 3, 500)
+    embeddings = rng.normal(size=(26, 8))[labels] + noise * rng.normal(size=(500, 8))
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    _, scores = score(embeddings, labels.astype(str), encounter=cameras.astype(str))
+
+    precisions = []
+    for place, query in enumerate(scores.queries):
+        order = np.argsort(-embeddings @ embeddings[query])
+        order = order[(labels[order] != labels[query]) | (cameras[order] != cameras[query])]
+        ranks = np.flatnonzero(labels[order] == labels[query]) + 1
+        assert (scores.ranks[place], scores.first_match[place]) == (ranks[0], order[ranks[0] - 1])
+        assert scores.nearest[place].tolist() == order[:5].tolist()
+        np.testing.assert_allclose(scores.similarities[place], embeddings[order[:5]] @ embeddings[query], atol=1e-5)
+        precisions.append(np.mean(np.arange(1, len(ranks) + 1) / ranks))
+    assert scores.average_precisions == pytest.approx(precisions, abs=1e-4)
+    assert scores.precision_at_1 < scores.top_5_accuracy == np.mean(scores.ranks <= 5)
+
+
+def test_a_collapsed_model_scores_no_better_than_chance():
+    scorer, scores = score(np.ones((400, 1)), (np.arange(400) // 4).astype(str))
+    assert scorer.chance == pytest.approx(3 / 399)
+    assert scores.precision_at_1 < 0.02 and scores.mean_average_precision < 0.03 and scores.ranks.max() == 397
+
+
+def test_a_small_gallery_leaves_places_empty():
+    scores = score(on_circle(0, 10, 90), list("aab"))[1]
+    assert scores.nearest.tolist() == [[1, 2, -1, -1, -1], [0, 2, -1, -1, -1]]
+    assert np.isnan(scores.similarities[:, 2:]).all()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [{"scored_as": ["query", "query", "gallery"] * 2}, {"split": ["query", "query", "gallery"] * 2}],
+)
+def test_queries_are_looked_up_in_the_gallery_alone(columns):
+    scorer, scores = score(on_circle(0, 1, 95, 90, 91, 5), list("aaabbb"), **columns)
+    assert (scores.queries.tolist(), scores.precision_at_1) == ([0, 1, 3, 4], 0)
+    assert scorer.describe() == "4 queries of 2 identities, against a gallery of 2 images"
+
+
+def test_a_distractor_counts_against_a_query_and_an_image_flagged_neither_does_not():
+    embeddings, identities = on_circle(0, 20, 1, 19), ["a", "a", "", "b"]
+    scorer, scores = score(embeddings, identities, scored_as=["both", "both", "distractor", "neither"])
+    assert scores.ranks.tolist() == [2, 2] and scores.nearest[:, 0].tolist() == [2, 2]
+    assert scorer.describe().endswith("each against the others and 1 distractor")
+
+
+def test_training_identities_join_the_gallery_as_distractors():
+    table = pd.DataFrame({"identity": list("aabbcc"), "view": "", "encounter": ""})
+    held_out = table["identity"] != "c"
+    plain = plan_protocol(table, held_out, ~held_out)
+    scorer = Scorer(table, with_training_distractors(table, plain, ~held_out))
+    scores = scorer.score(on_circle(0, 10, 90, 100, -1, -2).astype(np.float32), torch.device("cpu"))
+    assert scores.ranks.tolist() == [3, 1, 1, 1]
+    assert scorer.describe() == "4 queries of 2 identities, against a gallery of 6 images"
+    alternate = pd.Series([True, False] * 3)
+    assert with_training_distractors(table, plan_protocol(table, alternate, ~alternate), ~alternate) is None
