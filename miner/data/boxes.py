@@ -9,7 +9,7 @@ import pandas as pd
 
 from miner.data.columns import IMAGE_HEADINGS, image_names
 from miner.data.sheets import Sheet, read_sheet
-from miner.data.words import count_of, fold, is_image_name, some_of
+from miner.data.words import NO_VALUE, count_of, fold, is_image_name, some_of
 from miner.errors import InputError
 from miner.names import BOX_COLUMNS
 
@@ -27,7 +27,6 @@ _SIZE_HEADINGS = (
     ["bboxx", "bboxy", "bboxwidth", "bboxheight"],
 )
 BOX_HEADINGS = ("bbox", *(heading for group in _CORNER_HEADINGS + _SIZE_HEADINGS for heading in group))
-_NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "none", "null", "-", "[]")
 
 
 def boxes_in(sheet: Sheet, rows: pd.Index) -> pd.DataFrame | None:
@@ -112,7 +111,7 @@ def _box_cells(sheet: Sheet, rows: pd.Index) -> tuple[pd.DataFrame, bool] | None
 
 
 def _unpack(sheet: Sheet, row: int, cell: str) -> list[str]:
-    if cell.lower() in _NO_VALUE:
+    if cell.lower() in NO_VALUE:
         return [""] * 4
     parts = re.split(r"[\s,;]+", cell.strip("[]() "))
     if len(parts) != 4:
@@ -123,7 +122,7 @@ def _unpack(sheet: Sheet, row: int, cell: str) -> list[str]:
 def _numbers(sheet: Sheet, cells: pd.DataFrame) -> pd.DataFrame:
     """Coordinates with either decimal mark. 1,045 and 1.045 are read only if other cells show what the mark means."""
     text = cells.stack().str.normalize("NFKC").str.replace("[ '\u2019]", "", regex=True)
-    text = text[~text.str.lower().isin(_NO_VALUE)]
+    text = text[~text.str.lower().isin(NO_VALUE)]
     doubtful = text.str.fullmatch(r"[1-9]\d?[.,]\d{3}")
     marks = set(text[~doubtful & text.str.contains("[.,]")].str.replace(r".*([.,]).*", r"\1", regex=True))
     if len(marks) != 1:

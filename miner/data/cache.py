@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pandas as pd
 
 from miner.data.cache_folder import cache_root, locked, trim
 from miner.data.catalog import Catalog
+from miner.data.digests import DIGEST_BYTES
 from miner.data.images import Box, Size, cache_record
 from miner.data.shards import INDEX, Shard, read_shards, write_shard
 from miner.data.words import count_of
@@ -20,7 +22,7 @@ from miner.data.workers import map_in_parallel
 from miner.errors import InputError
 from miner.progress import Progress, silent
 
-_FORMAT = 1  # raise it when decoding or the shard format changes
+_FORMAT = 2  # raise it when decoding or the shard format changes
 _SHARD_IMAGES = 2048  # at least; an interrupted decode keeps the shards that it finished
 _MOST_SHARDS = 32  # from one decode, as each is an open file
 
@@ -31,11 +33,17 @@ class Pixels:
     def __init__(self, catalog: Catalog, shape: tuple[int, int, int], records: pd.DataFrame, shards: list[Shard]):
         self.catalog = catalog
         self.shape = shape  # height, width, channels
-        self._records = records[["shard", "start", "end"]].to_numpy(np.int64)
+        self._records = records[["shard", "start", "end"]].to_numpy(np.int64) + np.array([0, DIGEST_BYTES, 0])
         self._maps = {int(number): shards[number].map() for number in np.unique(self._records[:, 0])}
 
     def __len__(self) -> int:
         return len(self._records)
+
+    @cached_property
+    def digests(self) -> list[str]:
+        """`file_digest` of each row's file, which a record holds just before its pixels."""
+        records = self._records.tolist()
+        return [self._maps[shard][start - DIGEST_BYTES : start].tobytes().hex() for shard, start, _ in records]
 
     def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         """A new (k, H, W, C) uint8 array of these rows."""

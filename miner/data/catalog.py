@@ -14,13 +14,14 @@ from miner.data.folders import read_folder
 from miner.data.images import Box
 from miner.data.labels import label_sheet, read_labels
 from miner.data.locate import locate_images
+from miner.data.market import apply_market_names
 from miner.data.options import DEFAULT_OPTIONS, DEMO, DataOptions
 from miner.data.words import count_of
 from miner.errors import InputError
 from miner.names import BOX_COLUMNS
 from miner.progress import Progress, silent
 
-COLUMNS = ["path", "identity", "split", "view", "encounter", *BOX_COLUMNS]
+COLUMNS = ["path", "identity", "split", "view", "encounter", *BOX_COLUMNS, "scored_as"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Catalog:
 
     In `table`, `path` is posix and relative to `root`. `identity` is "" for an unknown individual; `split`, `view`
     and `encounter` are "" where not given. The box `x0`, `y0`, `x1`, `y1` is in pixels, and NaN for none.
+    `scored_as` is "query", "gallery", "both" or "neither" where a label file has such flags, "distractor" for an
+    image of nobody that counts against a query, and else "".
     """
 
     root: Path
@@ -37,6 +40,7 @@ class Catalog:
     box_margin: float = 0.0
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # path: why it is not in the table
+    camera_rule: bool = False  # `encounter` holds the camera, from file names like Market-1501's
 
     def crops(self) -> list[tuple[str, Box | None]]:
         """Each row's file and box."""
@@ -89,8 +93,9 @@ def load_catalog(
     if (options.boxes or table.x0.notna().any()) and (whole := int(table.x0.isna().sum())):
         notes.append(f"Used whole, for want of a box: {count_of(whole, 'image')}.")
     table = settle_repeats(table, notes).sort_values(["path", *BOX_COLUMNS], ignore_index=True)
+    camera_rule = apply_market_names(table, not options.encounter, notes)
     note_doubtful_identities(table.identity, notes)
-    return Catalog(root, table, source == DEMO, options.box_margin, notes, skipped)
+    return Catalog(root, table, source == DEMO, options.box_margin, notes, skipped, camera_rule)
 
 
 def _existing(typed: str) -> Path:

@@ -20,7 +20,7 @@ IDENTITY_HEADINGS = _CLEAR_IDENTITY_HEADINGS + _LOOSE_IDENTITY_HEADINGS
 
 def image_names(sheet: Sheet, chosen: str | None, notes: list[str]) -> pd.Series:
     """The posix path in each row that names an image, indexed by row number."""
-    candidates = [_chosen_column(sheet, chosen, "--image-column")] if chosen else sheet.columns(IMAGE_HEADINGS)
+    candidates = [chosen_column(sheet, chosen, "--image-column")] if chosen else sheet.columns(IMAGE_HEADINGS)
     if not candidates:
         raise sheet.lacks("column of images", "Head it Image, or name it with --image-column.")
     names = max(candidates, key=_holds_file_names)
@@ -40,7 +40,7 @@ def image_names(sheet: Sheet, chosen: str | None, notes: list[str]) -> pd.Series
 
 def identity_cells(sheet: Sheet, chosen: str | None) -> pd.Series | None:
     if chosen:
-        return _chosen_column(sheet, chosen, "--identity-column")
+        return chosen_column(sheet, chosen, "--identity-column")
     candidates = sheet.columns(_CLEAR_IDENTITY_HEADINGS) or sheet.columns(_LOOSE_IDENTITY_HEADINGS)
     # Beside another candidate, a column that never repeats a value is a row number.
     candidates = [column for column in candidates if not column.is_unique] or candidates
@@ -50,7 +50,7 @@ def identity_cells(sheet: Sheet, chosen: str | None) -> pd.Series | None:
     return candidates[0] if candidates else None
 
 
-def _chosen_column(sheet: Sheet, name: str, flag: str) -> pd.Series:
+def chosen_column(sheet: Sheet, name: str, flag: str) -> pd.Series:
     column = sheet.column(name)
     if column is None:
         raise sheet.lacks(f"column {name!r}", f"Check {flag}.")

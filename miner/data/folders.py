@@ -26,7 +26,6 @@ from miner.progress import Progress
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "system volume information"}
 )
-_JUNK_PREFIXES = ("-1", "0000")  # Market-1501's bad detections and distractors
 
 
 def read_folder(
@@ -53,6 +52,7 @@ def read_folder(
     table = table[table.folder.isin(places)].reset_index(drop=True)
     table["split"] = table.folder.map({folder: split for folder, (split, _) in places.items()})
     table["folder"] = table.folder.map({folder: below for folder, (_, below) in places.items()})
+    table["scored_as"] = ""
     add_tags(table, None, options, notes)
     table["identity"] = prefix_identities(table.path, notes) if options.identity_prefix else _folder_identities(table)
 
@@ -75,7 +75,7 @@ def prefix_identities(paths: pd.Series, notes: list[str]) -> pd.Series:
     prefixes = parts[0].fillna(parts[1]).fillna("").astype(str).str.strip()
     if len(bare := paths[prefixes == ""]):
         notes.append(f"Unknown, as their names have no prefix: {count_of(len(bare), 'image')} ({some_of(bare)}).")
-    return prefixes.map({name: "" if name in _JUNK_PREFIXES else identity_named(name) for name in prefixes.unique()})
+    return prefixes.map({name: "" if name == "-1" else identity_named(name) for name in prefixes.unique()})
 
 
 def _folder_identities(table: pd.DataFrame) -> pd.Series:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
+from miner.data.digests import file_digest
 from miner.data.limits import MAX_PIXELS
 from miner.errors import InputError
 
@@ -55,9 +56,11 @@ def thumbnail_bytes(path: str | Path, box: Box | None = None, margin: float = 0.
 
 
 def cache_record(path: str, box: Box | None, margin: float, size: Size, channels: int) -> bytes | str:
-    """The crop's raw pixels followed by its thumbnail or, as text, the reason why it cannot be read."""
+    """The file's digest, the crop's raw pixels and its thumbnail or, as text, the reason why it cannot be read."""
     try:
-        return b"".join(_pixels_and_thumbnail(path, box, margin, size, channels))
+        with _reading(path):
+            digest = bytes.fromhex(file_digest(path))
+        return b"".join((digest, *_pixels_and_thumbnail(path, box, margin, size, channels)))
     except UnreadableImage as error:
         return error.reason
 
@@ -92,11 +95,16 @@ def measure_image(path: str | Path, box: Box | None, margin: float) -> tuple[Siz
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+    with _reading(path), Image.open(path, formats=_FORMATS) as file:
+        if file.width * file.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield file
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
     try:
-        with Image.open(path, formats=_FORMATS) as file:
-            if file.width * file.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield file
+        yield
     except Image.DecompressionBombError as error:
         raise UnreadableImage(path, f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except FileNotFoundError as error:

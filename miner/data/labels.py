@@ -8,6 +8,7 @@ from miner.data.boxes import BOX_HEADINGS, boxes_in
 from miner.data.columns import IDENTITY_HEADINGS, IMAGE_HEADINGS, identity_cells, image_names
 from miner.data.folders import prefix_identities
 from miner.data.options import DataOptions
+from miner.data.query_flags import query_flags
 from miner.data.sheets import Sheet, read_sheet
 from miner.data.tags import add_tags
 from miner.data.words import SPLITS, identity_named, is_image_name, some_of, split_named
@@ -31,6 +32,7 @@ def read_labels(sheet: Sheet, options: DataOptions, labelled: bool, notes: list[
     else:
         table["identity"] = _identities(sheet, table.index, options, labelled)
     table["split"] = _splits(sheet, table.index, notes)
+    table["scored_as"] = query_flags(sheet, table.index, options)
     add_tags(table, sheet, options, notes)
     boxes = None if options.boxes else boxes_in(sheet, table.index)
     return table if boxes is None else table.join(boxes)
@@ -58,3 +60,8 @@ def _splits(sheet: Sheet, rows: pd.Index, notes: list[str]) -> pd.Series | str:
         if len(strange):
             notes.append(f"The column {column.name!r} is not used, as it names no split: {some_of(strange.unique())}.")
     return ""
+
+
+def column_names(file: Path) -> list[str]:
+    """The headings of a label file, for a user to choose among."""
+    return [heading for heading in label_sheet(file, DataOptions()).header if heading]

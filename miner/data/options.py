@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 DEMO = "demo"
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,26 @@ class DataOptions:
     identity_column: str | None = field(default=None, metadata={"help": "label file's column of identities"})
     identity_prefix: bool = field(
         default=False, metadata={"help": "take the identity from the file name, up to its first underscore"}
+    )
+    split_column: str | None = field(
+        default=None, metadata={"help": "label file's column that says train, val or test; none to use no column"}
+    )
+    box_columns: str | None = field(
+        default=None,
+        metadata={"help": "the four columns of a box, as A,B,C,D, or the one that holds all four numbers; or none"},
+    )
+    box_format: str | None = field(
+        default=None,
+        metadata={
+            "help": "a box's numbers: two corners (xyxy), a corner and a size (xywh), or a centre and a size (cxcywh)",
+            "choices": BOX_FORMATS,
+        },
+    )
+    query_column: str | None = field(
+        default=None, metadata={"help": "label file's column that marks a score's queries (default: is_query)"}
+    )
+    gallery_column: str | None = field(
+        default=None, metadata={"help": "label file's column that marks a score's gallery (default: is_gallery)"}
     )
     view: str | None = field(
         default=None,

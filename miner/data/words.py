@@ -28,6 +28,10 @@ _SPLIT_NAME = re.compile(
     + ")"
     + _FILLER
 )
+NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "<na>", "none", "null", "-", "[]")
+_TRUTHS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "t", "x", "wahr", "vrai", "verdadero"), True) | dict.fromkeys(
+    ("false", "0", "0.0", "no", "n", "f", "falsch", "faux", "falso"), False
+)
 _UNKNOWN = frozenset({"", "newwhale", "newindividual", "unknown"})
 
 
@@ -45,6 +49,10 @@ def split_named(name: str) -> str:
     """The split that a folder, file or cell is named for, or ""."""
     match = _SPLIT_NAME.fullmatch(plain(name))
     return (match.lastgroup or "") if match else ""
+
+
+def truth_named(cell: str) -> bool | None:
+    return _TRUTHS.get(cell.lower())
 
 
 def identity_named(name: str) -> str:

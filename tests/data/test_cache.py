@@ -1,3 +1,4 @@
+import hashlib
 import io
 import os
 import subprocess
@@ -152,3 +153,11 @@ def test_an_unusable_cache_folder_names_the_way_out(photos, write, monkeypatch):
     monkeypatch.setenv("PAIR_MINER_CACHE", write("", "a-file"))
     with pytest.raises(InputError, match="PAIR_MINER_CACHE"):
         load(photos("w/a.png"))
+
+
+def test_digests_follow_the_content_of_each_rows_file(photos):
+    folder = photos(*MANY[:3])
+    (folder / MANY[2]).write_bytes((folder / MANY[0]).read_bytes())
+    expected = [hashlib.sha256((folder / name).read_bytes()).hexdigest()[:32] for name in MANY[:3]]
+    assert load(folder)[0].digests == load(folder)[0].digests == expected
+    assert expected[0] == expected[2] != expected[1]
