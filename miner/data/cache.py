@@ -18,8 +18,8 @@ from miner.data.digests import DIGEST_BYTES
 from miner.data.images import Box, Size, cache_record
 from miner.data.shards import INDEX, Shard, read_shards, write_shard
 from miner.data.words import count_of
-from miner.data.workers import map_in_parallel
 from miner.errors import InputError
+from miner.processes import map_in_parallel
 from miner.progress import Progress, silent
 
 _FORMAT = 2  # raise it when decoding or the shard format changes

@@ -10,8 +10,8 @@ from miner.data.catalog import Catalog
 from miner.data.images import why_unreadable
 from miner.data.splits import ROLES, given_roles, has_match, plan_split
 from miner.data.words import SPLITS, count_of
-from miner.data.workers import map_in_parallel
 from miner.errors import InputError
+from miner.processes import map_in_parallel
 from miner.progress import Progress, silent
 
 _FEW_IDENTITIES = 10

@@ -1,6 +1,7 @@
 """Decides which images train, which validate and which are kept for a test."""
 
 import hashlib
+from collections.abc import Collection
 
 import pandas as pd
 
@@ -12,12 +13,13 @@ _ROLE_OF_SPLIT = {"": "train", "train": "train", "val": "val", "test": "test", "
 _FEWEST = 2  # identities to tell apart, in training and in a score
 
 
-def plan_split(table: pd.DataFrame, val_fraction: float, seed: int) -> pd.Series:
+def plan_split(table: pd.DataFrame, val_fraction: float, seed: int, never_held_out: Collection[str] = ()) -> pd.Series:
     """Each row's role: "train", "val" or "test".
 
     Given splits win. Without a given val, `val_fraction` of the trainable identities are held out whole. That holds
     where a test split shares its identities with train too: held-out frames of an animal that is also trained on
-    would mostly measure how alike the frames of a video are.
+    would mostly measure how alike the frames of a video are. `never_held_out` are identities that the network has
+    been trained on already.
     """
     if not 0 <= val_fraction < 1:
         raise InputError(f"--val-fraction must be at least 0 and under 1, not {val_fraction}.")
@@ -33,7 +35,7 @@ def plan_split(table: pd.DataFrame, val_fraction: float, seed: int) -> pd.Series
         )
     if val_fraction == 0 or (roles == "val").any():
         return roles
-    candidates = scorable_identities(trainable)
+    candidates = scorable_identities(trainable[~trainable.identity.isin(never_held_out)])
     count = min(max(_FEWEST, round(val_fraction * identities)), identities - _FEWEST, len(candidates))
     if count < _FEWEST:
         return roles

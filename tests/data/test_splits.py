@@ -39,6 +39,12 @@ def test_training_and_validation_each_get_two_identities_or_there_is_no_validati
     assert len(held_out(table(pairs(count)), fraction)) == expected
 
 
+def test_identities_that_were_trained_on_before_are_not_held_out():
+    rows = table(pairs(10))
+    roles = plan_split(rows, 0.5, 0, never_held_out={f"w{number}" for number in range(7)})
+    assert set(rows.identity[roles == "val"]) == {"w7", "w8", "w9"}
+
+
 def test_given_splits_win():
     rows = table([*pairs(10), *"abcd"], ["train"] * 20 + ["val", "test", "query", "gallery"])
     assert plan_split(rows, 0.5, 0).tolist() == ["train"] * 20 + ["val", "test", "test", "test"]

@@ -10,7 +10,7 @@ from miner.data.cache_folder import cache_root, locked
 from miner.data.demo.fluke import draw_fluke
 from miner.data.demo.photo import draw_photo
 from miner.data.demo.plan import DemoSpec, Photo, plan_demo
-from miner.data.workers import map_in_parallel
+from miner.processes import map_in_parallel
 from miner.progress import Progress, silent
 
 _VERSION = 2  # raise it when the drawing changes

@@ -48,6 +48,10 @@ class Plan:
     truth: PlantedTruth
 
 
+def planted_truth(spec: DemoSpec) -> PlantedTruth:
+    return plan_demo(spec).truth
+
+
 def plan_demo(spec: DemoSpec) -> Plan:
     rng = np.random.default_rng([spec.seed, 0])
     kinds = rng.random(spec.whales)
