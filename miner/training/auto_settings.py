@@ -13,7 +13,7 @@ from miner.mining.sources import MAX_STORED_IMAGES
 from miner.model.network import Architecture
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.piotte import HeadLoss
-from miner.training.recipes import RECIPES
+from miner.training.recipes import RECIPES, chosen_loss
 
 PHOTO_BACKBONE = "resnet18.a1_in1k"
 # A pretrained backbone has little to offer on images whose longer side is no more than this.
@@ -45,7 +45,7 @@ def choose_network(
 
 def choose_training(settings: Settings, trainable: int, device: torch.device) -> Settings:
     recipe = RECIPES[settings.recipe]
-    if recipe.loss is HeadLoss and trainable > MAX_STORED_IMAGES:
+    if chosen_loss(settings) is HeadLoss and trainable > MAX_STORED_IMAGES:
         raise InputError(
             f"The {settings.recipe} recipe stores a cost for every pair, so it takes at most {MAX_STORED_IMAGES:,} "
             f"trainable images, not {trainable:,}. The default recipe has no such limit."

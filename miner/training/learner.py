@@ -1,6 +1,6 @@
 """Gradient descent on an epoch's batches."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from miner.mining.batches import Batch
+from miner.mining.cancelling import CancelCheck, never_cancel
 from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
 from miner.model.devices import half_precision
 from miner.model.embedding import TakePixels, feed
@@ -20,7 +21,7 @@ from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
 from miner.training.losses import Loss, Targets
 from miner.training.optimisers import make_optimisers
-from miner.training.recipes import RECIPES
+from miner.training.recipes import chosen_loss
 
 WARM_UP, COOL_DOWN = 0.05, 0.5  # shares of a cycle
 
@@ -39,6 +40,7 @@ class Cycle(NamedTuple):
 class Step(NamedTuple):
     loss: torch.Tensor
     costs: torch.Tensor  # (2, p): of the batch's matching and different pairs, as trained on
+    embeddings: torch.Tensor  # (k, dimensions): of the batch's images, detached
 
 
 class Objective(nn.Module):
@@ -52,19 +54,27 @@ class Objective(nn.Module):
         embeddings = self.network(images)
         with torch.no_grad():
             costs = self.loss.costs(embeddings, torch.stack([targets.matching, targets.different]))
-        return Step(self.loss(embeddings, targets), costs)
+        return Step(self.loss(embeddings, targets), costs, embeddings.detach())
 
 
 class Learner:
     """The network with all that its training has to remember."""
 
     def __init__(
-        self, network: Embedder, take: TakePixels, settings: Settings, device: torch.device, loss: Loss | None = None
+        self,
+        network: Embedder,
+        take: TakePixels,
+        settings: Settings,
+        device: torch.device,
+        loss: Loss | None = None,
+        *,
+        identities: Iterable[str] = (),
     ) -> None:
-        """`loss` takes the place of the recipe's."""
+        """`identities` are the labels as given, before any verdict. `loss` takes the place of the settings' own."""
         assert settings.epochs is not None and settings.lr
         self.network = network.on(device)
-        self.loss = (loss or RECIPES[settings.recipe].loss(network.architecture.dimensions)).to(device)
+        self._identities = sorted(set(identities))
+        self.loss = (loss or chosen_loss(settings)(network.architecture.dimensions, len(self._identities))).to(device)
         self.cycle = Cycle(0, settings.epochs)
         self._take, self._settings, self.device = take, settings, device
         self._from_scratch = network.architecture.backbone == BUILTIN_BACKBONE
@@ -72,30 +82,39 @@ class Learner:
         self._scaler = torch.GradScaler("cuda", enabled=half_precision(device) == torch.float16)
 
     @torch.no_grad()
-    def settle_statistics(self, images: np.ndarray, obey: Callable[[], None]) -> None:
+    def settle_statistics(self, images: np.ndarray, check_cancel: CancelCheck = never_cancel) -> None:
         """Fit the new normalisation layers to the data. Without this, the first costs would all be near zero."""
         fresh = self.network if self._from_scratch else self.network.neck
-        layers = [layer for layer in fresh.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)]
+        layers = [layer for layer in fresh.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
         self.network.eval()
         for layer in layers:
             layer.train().momentum = None  # a plain average
         sample = np.random.default_rng(self._settings.seed).permutation(images)[:256]
         for pixels in feed(self._take, np.array_split(sample, -(-len(sample) // 32)), self.device):
             self.network(pixels)
-            obey()
+            check_cancel()
         for layer in layers:
             layer.momentum = 0.1
 
     def train(self, epochs_done: int, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Step]:
-        codes = np.stack([pd.factorize(labelled[column])[0] for column in ("identity", "view")])
         self._objective.train()
         pixels = feed(self._take, [batch.images for batch in batches], self.device)
-        for number, (batch, images) in enumerate(zip(batches, pixels, strict=True)):
-            arrays = (batch.matching, batch.different, *codes[:, batch.images])
-            targets = Targets(*(torch.from_numpy(array).to(self.device, non_blocking=True) for array in arrays))
+        for number, (images, targets) in enumerate(zip(pixels, self._targets(batches, labelled), strict=True)):
             step = self._objective(augment(images, self._settings), targets)
             self._descend(step.loss, self.cycle.share_of_peak(epochs_done + (number + 0.5) / len(batches)))
             yield step
+
+    def _targets(self, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Targets]:
+        """The whole epoch's go to the device at once, so that no step waits for a copy."""
+        # The given names come first, so a verdict that moves or merges some leaves the others' codes alone.
+        identities = pd.factorize(pd.Series([*self._identities, *labelled["identity"]]))[0][len(self._identities) :]
+        views = pd.factorize(labelled["view"])[0]
+        fields = zip(*((b.matching, b.different, identities[b.images], views[b.images]) for b in batches), strict=True)
+        on_device = (
+            torch.from_numpy(np.concatenate(arrays)).to(self.device).split([len(array) for array in arrays])
+            for arrays in fields
+        )
+        return map(Targets, *on_device)
 
     def _descend(self, loss: torch.Tensor, share_of_peak: float) -> None:
         self._scaler.scale(loss).backward()
@@ -108,14 +127,14 @@ class Learner:
 
     def share_statistics(self) -> None:
         """Give every rank rank 0's normalisation statistics, so that all embed alike."""
-        if _in_a_team():
+        if _is_distributed():
             for statistics in self.network.buffers():
                 distributed.broadcast(statistics, src=0)
 
     @cached_property
     def _objective(self) -> nn.Module:
         objective = Objective(self.network, self.loss)
-        return DistributedDataParallel(objective) if _in_a_team() else objective
+        return DistributedDataParallel(objective) if _is_distributed() else objective
 
     def checkpoint(self) -> Checkpoint:
         groups = {
@@ -137,5 +156,5 @@ class Learner:
         self.cycle = earlier if earlier.end == self.cycle.end else Cycle(epochs_done, self.cycle.end)
 
 
-def _in_a_team() -> bool:
+def _is_distributed() -> bool:
     return distributed.is_available() and distributed.is_initialized()

@@ -1,5 +1,6 @@
 """Losses over a batch of unit-length embeddings."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -25,7 +26,8 @@ def pair_cosines(embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
 class Loss(nn.Module):
     """A loss, and the cost that goes with it."""
 
-    def __init__(self, dimensions: int) -> None:
+    def __init__(self, dimensions: int, identities: int = 0) -> None:
+        """`identities` bounds the codes in `Targets.identities`, each of which keeps its meaning all through a run."""
         super().__init__()
 
     def costs(self, embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
@@ -43,8 +45,8 @@ class Loss(nn.Module):
 class PairLoss(Loss):
     """Binary cross-entropy on the epoch's pairs alone."""
 
-    def __init__(self, dimensions: int) -> None:
-        super().__init__(dimensions)
+    def __init__(self, dimensions: int, identities: int = 0) -> None:
+        super().__init__(dimensions, identities)
         self.log_slope = nn.Parameter(torch.tensor(2.3))
         self.even_cosine = nn.Parameter(torch.tensor(0.5))
 
@@ -68,3 +70,28 @@ class BatchLoss(Loss):
         impostors = logits.masked_fill(same_identity, -1e4).logsumexp(dim=1, keepdim=True)
         per_image = (functional.softplus(impostors - logits) * matches).sum(dim=1) / matches.sum(dim=1).clamp(min=1)
         return per_image.mean()
+
+
+class ArcFaceLoss(Loss):
+    """Deng et al., 2019: each image against a learned centre for every identity, with a margin on its own angle."""
+
+    centres_each = 1
+    margin, scale = math.radians(17), 32.0
+
+    def __init__(self, dimensions: int, identities: int) -> None:
+        super().__init__(dimensions, identities)
+        # Only their directions count, and short vectors turn within the few steps that each identity gets.
+        self.centres = nn.Parameter(0.01 * torch.randn(identities, self.centres_each, dimensions))
+
+    def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
+        cosines = torch.einsum("kd,icd->kic", embeddings, functional.normalize(self.centres, dim=2)).amax(dim=2)
+        own = targets.identities[:, None]
+        angles = cosines.gather(1, own).clamp(-0.9999, 0.9999).acos()  # the slope of acos is infinite at the ends
+        with_margin = (angles + self.margin).clamp(max=math.pi).cos()
+        return functional.cross_entropy(self.scale * cosines.scatter(1, own, with_margin), targets.identities)
+
+
+class SubCentreArcFaceLoss(ArcFaceLoss):
+    """Deng et al., 2020: the nearest of three centres counts, so that other views and wrong labels get their own."""
+
+    centres_each = 3

@@ -36,8 +36,8 @@ class ComparisonHead(nn.Module):
 class HeadLoss(Loss):
     """Binary cross-entropy of the head on the epoch's pairs. A pair's cost is one minus its match probability."""
 
-    def __init__(self, dimensions: int) -> None:
-        super().__init__(dimensions)
+    def __init__(self, dimensions: int, identities: int = 0) -> None:
+        super().__init__(dimensions, identities)
         self.head = ComparisonHead(dimensions)
         # A checkpoint keeps this, from which the refresh's n x n costs can be had again.
         self.head_at_refresh = copy.deepcopy(self.head).requires_grad_(False)

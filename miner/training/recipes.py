@@ -4,26 +4,39 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from miner.mining.hardness import DEFAULT_HARDNESS
-from miner.runs.settings import DEFAULT_REFRESH_EVERY
-from miner.training.losses import BatchLoss, Loss, PairLoss
+from miner.runs.settings import DEFAULT_REFRESH_EVERY, Settings
+from miner.training.losses import ArcFaceLoss, BatchLoss, Loss, PairLoss, SubCentreArcFaceLoss
 from miner.training.piotte import HeadLoss, noise_schedule
 
 
 @dataclass(frozen=True)
 class Recipe:
-    loss: Callable[[int], Loss]  # from the embeddings' dimensions
+    loss: type[Loss]
     chained: bool
     hardness: float | None
     solver: str
     refresh_every: int
+    renews_costs: bool = False  # between refreshes, from the training batches' embeddings
     # From the share of the run that is done to the width of the noise. It sets the hardness until the user does.
     noise: Callable[[float], float] | None = None
 
 
 RECIPES = {
     "default": Recipe(
-        BatchLoss, chained=True, hardness=DEFAULT_HARDNESS, solver="auto", refresh_every=DEFAULT_REFRESH_EVERY
+        BatchLoss,
+        chained=True,
+        hardness=DEFAULT_HARDNESS,
+        solver="auto",
+        refresh_every=DEFAULT_REFRESH_EVERY,
+        renews_costs=True,
     ),
     "classic": Recipe(PairLoss, chained=False, hardness=1.0, solver="lapjv", refresh_every=5),
     "piotte": Recipe(HeadLoss, chained=False, hardness=None, solver="auto", refresh_every=5, noise=noise_schedule),
 }
+
+CENTRE_LOSSES: dict[str | None, type[Loss]] = {"arcface": ArcFaceLoss, "subcentre-arcface": SubCentreArcFaceLoss}
+
+
+def chosen_loss(settings: Settings) -> type[Loss]:
+    """The `loss` setting's, where "mined" and None stand for the recipe's own."""
+    return CENTRE_LOSSES.get(getattr(settings, "loss", None), RECIPES[settings.recipe].loss)
