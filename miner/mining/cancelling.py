@@ -1,4 +1,4 @@
-"""Long work calls a checkpoint often, and the checkpoint ends the work by raising."""
+"""Long work calls a `CancelCheck` often, which cancels the work by raising."""
 
 import threading
 import time
@@ -18,25 +18,25 @@ class OverBudget(Exception):
 
 
 def never_cancel() -> None:
-    """The checkpoint that never cancels."""
+    """The check that never cancels."""
 
 
-def with_deadline(checkpoint: CancelCheck, seconds: float | None) -> CancelCheck:
-    """`checkpoint`, also raising OverBudget once `seconds` from now have passed."""
+def with_deadline(check_cancel: CancelCheck, seconds: float | None) -> CancelCheck:
+    """`check_cancel`, also raising OverBudget once `seconds` from now have passed."""
     if seconds is None:
-        return checkpoint
+        return check_cancel
     deadline = time.perf_counter() + seconds
 
     def check() -> None:
-        checkpoint()
+        check_cancel()
         if time.perf_counter() > deadline:
             raise OverBudget
 
     return check
 
 
-def in_background(work: Callable[[], Result], checkpoint: CancelCheck) -> Result:
-    """Runs work that cannot call the checkpoint itself. If cancelled, the work is left to end on its own."""
+def in_background(work: Callable[[], Result], check_cancel: CancelCheck) -> Result:
+    """Runs work that cannot call `check_cancel` itself. If cancelled, the work is left to end on its own."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -47,7 +47,7 @@ def in_background(work: Callable[[], Result], checkpoint: CancelCheck) -> Result
 
     threading.Thread(target=run, name=_BACKGROUND).start()
     while not wait([future], POLL_SECONDS).done:
-        checkpoint()
+        check_cancel()
     return future.result()
 
 

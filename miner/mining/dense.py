@@ -1,9 +1,5 @@
 """The solvers that need the whole matrix: lapjv, and SciPy's."""
 
-import os
-import subprocess
-import sys
-import threading
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from miner.errors import InputError
-from miner.mining.cancelling import CancelCheck, in_background
+from miner.mining.cancelling import CancelCheck
 from miner.mining.errors import Infeasible
 from miner.mining.precision import LARGEST_COST, CostsTooLarge, rounding, tolerance
 from miner.mining.problem import Assignment, Problem
 from miner.mining.sources import StoredCosts
+from miner.processes import call_in_child
 
 _QUICK, _QUICK_IF_SATURATED = 80, 350  # Up to these sizes they beat the auction.
 _IN_PROCESS = 200  # Up to this size lapjv takes milliseconds, and needs no process of its own.
@@ -48,17 +45,17 @@ def check_fits(size: int) -> None:
 
 
 def suits(problem: Problem) -> bool:
-    """Whether these solvers would finish before the auction had got going."""
+    """Whether these solvers are faster than the auction, whose fixed overhead is larger."""
     if _QUICK < len(problem) <= _QUICK_IF_SATURATED and isinstance(problem.costs, StoredCosts) and not problem.overlay:
         return _is_saturated(problem.costs.matrix)
     return len(problem) <= _QUICK
 
 
-def solve(problem: Problem, checkpoint: CancelCheck, *, insist_on_lapjv: bool) -> Assignment:
+def solve(problem: Problem, check_cancel: CancelCheck, *, insist_on_lapjv: bool) -> Assignment:
     size = len(problem)
     check_fits(size)
     matrix = np.empty((size, size))
-    for part, block in problem.blocks(checkpoint):
+    for part, block in problem.blocks(check_cancel):
         if not block.min() > -np.inf:
             raise InputError("cost holds NaN or minus infinity")
         matrix[part] = block
@@ -67,11 +64,12 @@ def solve(problem: Problem, checkpoint: CancelCheck, *, insist_on_lapjv: bool) -
         return _solve_here(matrix, use_lapjv=False)
     if size <= _IN_PROCESS:
         return _solve_here(matrix, use_lapjv=has_lapjv() and not _has_near_ties(matrix))
-    return _solve_in_child(matrix, checkpoint)
+    # Neither solver can be interrupted, but a process can be ended.
+    return call_in_child(_solve_here, matrix, has_lapjv(), check=check_cancel)
 
 
 def _is_saturated(matrix: np.ndarray) -> bool:
-    """Whether most costs crowd at the top of their range. SciPy is then at its best, and lapjv at its worst."""
+    """Whether most costs lie at the top of their range. SciPy is then fast, and lapjv slow."""
     sample = matrix[:: 1 + len(matrix) // 8]
     sample = sample[np.isfinite(sample)].astype(np.float64)
     top = 0.9999 * sample.max(initial=-LARGEST_COST) + 0.0001 * sample.min(initial=LARGEST_COST)
@@ -88,7 +86,7 @@ def _has_near_ties(matrix: np.ndarray) -> bool:
         return any(((steps > 0) & (steps < tiny)).any() for steps in (*among_best, between_rows))
 
 
-def _solve_here(matrix: np.ndarray, *, use_lapjv: bool) -> Assignment:
+def _solve_here(matrix: np.ndarray, use_lapjv: bool) -> Assignment:
     allowed = matrix < np.inf
     low, high = matrix.min(), matrix.max(where=allowed, initial=-np.inf)
     if max(-low, high) > LARGEST_COST:
@@ -98,7 +96,7 @@ def _solve_here(matrix: np.ndarray, *, use_lapjv: bool) -> Assignment:
     if use_lapjv and low < high:
         from lapjv import lapjv
 
-        # lapjv mishandles inf. An assignment with a cell this dear costs more than any without.
+        # lapjv mishandles inf. An assignment with a cell this large costs more than any without.
         filled = np.where(allowed, matrix, high + (high - low) * len(matrix))
         columns, _, (_, _, duals) = lapjv(filled, force_doubles=True)
         chosen, filled = matrix[rows, columns], np.subtract(filled, duals, out=filled)
@@ -125,48 +123,3 @@ def _check_feasible(allowed: np.ndarray) -> None:
     placed = np.count_nonzero(maximum_bipartite_matching(csr_array(allowed)) >= 0)
     if placed < len(allowed):
         raise Infeasible(f"no assignment exists: only {placed} of {len(allowed)} rows can have an allowed column")
-
-
-def _solve_in_child(matrix: np.ndarray, checkpoint: CancelCheck) -> Assignment:
-    """Neither solver can be interrupted, but a process can be ended."""
-    code = f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; from {__name__} import serve; serve()"
-    pipe = subprocess.PIPE
-    child = subprocess.Popen([sys.executable, "-c", code], stdin=pipe, stdout=pipe, start_new_session=True)
-
-    def exchange() -> tuple[bytes, bytes]:
-        with child:
-            assert child.stdin and child.stdout
-            child.stdin.write(f"{len(matrix)} {int(has_lapjv())}\n".encode())
-            child.stdin.write(matrix.data)
-            child.stdin.flush()
-            return child.stdout.readline(), child.stdout.read()
-
-    try:
-        header, columns = in_background(exchange, checkpoint)
-    except BrokenPipeError:
-        header = columns = b""
-    finally:
-        child.kill()
-        child.wait()
-    outcome, _, detail = header.decode().strip().partition(" ")
-    if error := {"Infeasible": Infeasible, "CostsTooLarge": CostsTooLarge}.get(outcome):
-        raise error(detail)
-    if len(columns) != 8 * len(matrix):
-        raise RuntimeError(f"the solver's process ended with code {child.returncode} and no result")
-    total, gap = map(float, detail.split())
-    return Assignment(np.frombuffer(columns, np.int64).copy(), total, gap, outcome, 1.0)
-
-
-def serve() -> None:
-    """The child's side of `_solve_in_child`."""
-    size, use_lapjv = map(int, sys.stdin.buffer.readline().split())
-    matrix = np.frombuffer(sys.stdin.buffer.read(8 * size * size)).reshape(size, size)
-    # The pipe closes if the parent dies, and then nobody wants the answer.
-    threading.Thread(target=lambda: os._exit(len(os.read(0, 1))), daemon=True).start()
-    try:
-        result = _solve_here(matrix, use_lapjv=bool(use_lapjv))
-        reply = f"{result.solver} {result.total!r} {result.gap!r}\n".encode() + result.columns.tobytes()
-    except (Infeasible, CostsTooLarge) as error:
-        reply = f"{type(error).__name__} {error}\n".encode()
-    sys.stdout.buffer.write(reply)
-    sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""The hardness dial: seeded noise on the costs, and how much of it a setting means."""
+"""Hardness: seeded noise on the costs, and how much noise each setting means."""
 
 from collections.abc import Callable
 from numbers import Real
@@ -12,8 +12,8 @@ DEFAULT_HARDNESS = 0.6
 NOISE_LEVELS = 2**24
 SAMPLED_ROWS = 96
 
-# An assignment cannot give every row its cheapest noisy cell, so it reaches deeper than a row alone would.
-_CROWDING = 1.6
+# An assignment cannot give every row its cheapest noisy cell, so its partners rank lower than a lone row's would.
+_COMPETITION = 1.6
 _NOISE_FREE_RANK = 2  # The usual median rank of the partners in a plain optimal assignment.
 
 
@@ -43,17 +43,18 @@ def noise_width(sample: np.ndarray, hardness: float) -> float:
     if not model.deepest:
         return 1.0
     low, high = np.log(model.deepest) + np.array([-30.0, 4.0])
-    return float(np.exp(_last_that(lambda log_width: model.is_harder(np.exp(log_width), hardness), low, high)))
+    low = min(low, np.log(model.shallowest))  # A stand-in for infinity puts `deepest` far above the real costs.
+    return float(np.exp(_largest_where(lambda log_width: model.is_harder(np.exp(log_width), hardness), low, high)))
 
 
 def hardness_of_width(sample: np.ndarray, width: float) -> float:
     """The inverse of `noise_width`."""
     model = _RankModel(sample)
-    return _last_that(lambda hardness: model.is_harder(width, hardness), 0.0, 1.0) if width else 1.0
+    return _largest_where(lambda hardness: model.is_harder(width, hardness), 0.0, 1.0) if width else 1.0
 
 
 class _RankModel:
-    """How deep into each sampled row the partner lies, under noise of some width."""
+    """Predicts the rank of each sampled row's partner, under noise of some width."""
 
     def __init__(self, sample: np.ndarray) -> None:
         costs = np.sort(sample, axis=1).astype(np.float64)
@@ -62,8 +63,9 @@ class _RankModel:
         costs = np.minimum(costs, np.take_along_axis(costs, self._allowed - 1, axis=1))
         self._ranks = ranks = np.unique(np.geomspace(1, costs.shape[1], 128).round().astype(int))
         # With noise of width w, depths / w cells are expected to undercut the cell of each rank.
-        self._depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _CROWDING
+        self._depths = (ranks * costs[:, ranks - 1] - costs.cumsum(axis=1)[:, ranks - 1]).clip(0) / _COMPETITION
         self.deepest = self._depths.max(initial=0)
+        self.shallowest = self._depths.min(where=self._depths > 0, initial=np.inf)
 
     def is_harder(self, width: float, hardness: float) -> bool:
         """Whether most partners lie within the rank that `hardness` aims at."""
@@ -74,7 +76,8 @@ class _RankModel:
         return bool((reached * within_target).sum() > 0.5 * len(reached))
 
 
-def _last_that(holds: Callable[[float], bool], low: float, high: float) -> float:
+def _largest_where(holds: Callable[[float], bool], low: float, high: float) -> float:
+    """Bisection, for a condition that holds up to some value and fails beyond it."""
     for _ in range(20):
         middle = (low + high) / 2
         low, high = (middle, high) if holds(middle) else (low, middle)

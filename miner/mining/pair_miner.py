@@ -13,18 +13,21 @@ from miner.mining.arrays import as_real_array, is_tensor
 from miner.mining.assignment import checked_solver
 from miner.mining.cancelling import CancelCheck, OverBudget, never_cancel
 from miner.mining.costs import METRICS, unit_rows
-from miner.mining.embeddings import Gathered, checked_embeddings, checked_indices
+from miner.mining.embeddings import BatchEmbeddings, checked_embeddings, checked_indices
 from miner.mining.hardness import DEFAULT_HARDNESS, checked_hardness, hardness_of_width, noise_keys
+from miner.mining.labels import UNKNOWN, encode
+from miner.mining.participants import TrainableImages
 from miner.mining.random_pairs import different_partners, matching_partners
 from miner.mining.refresh import Refresh, sample_rows
-from miner.mining.roster import UNKNOWN, Roster, encode
 from miner.mining.sources import (
     CostFunction,
     EmbeddingCosts,
-    HeadCosts,
+    PrecomputedCosts,
+    check_probabilities,
     check_storable,
     checked_device,
     evaluate,
+    ready_costs,
     scanning_device,
 )
 from miner.mining.survey import CostSurvey, survey
@@ -46,6 +49,7 @@ class EpochPairs:
     scans: float  # Rows and columns of the costs read, divided by m.
     sat_out: int  # The surplus of an identity that holds over half of the images.
     fallback: str | None  # Why an epoch in lap mode got random pairs.
+    hardness: float  # The miner's, when the epoch was solved.
 
 
 class PairMiner:
@@ -54,6 +58,7 @@ class PairMiner:
     labels: each image's identity, of any hashable kind. None, NaN and `unknown` mean that it has none.
     hardness: from 0 (random partners) to 1 (the plain optimal assignment).
     cost: "cosine", "l2", or a function from two tensors of embeddings, (r, d) and (c, d), to (r, c) costs.
+    cost_is_probability: the function, or a ready matrix, gives one minus the probability of a match.
     views: matching pairs stay within a view. groups: images that share one are never a different pair.
     device: where costs are computed; by default, where the embeddings are.
     time_budget: seconds after which a solve is ended, and that epoch gets random pairs.
@@ -68,6 +73,7 @@ class PairMiner:
         mode: str = "lap",
         solver: str = "auto",
         cost: str | CostFunction = "cosine",
+        cost_is_probability: bool = False,
         unknown: Any = None,
         views: Any = None,
         groups: Any = None,
@@ -81,25 +87,25 @@ class PairMiner:
         self.hardness, self.mode, self.time_budget = hardness, mode, time_budget
         self._seed = int(seed)
         self._solver = checked_solver(solver)
-        self._cost = cost
+        self._cost, self._cost_is_probability = cost, cost_is_probability
         self._unknown, self._device = unknown, checked_device(device)
         self._given = encode(labels, "labels", unknown=unknown)
         identities = self._given.codes
         self._size = size = len(identities)
         none = np.full(size, UNKNOWN, np.int32)
-        self._roster = Roster(
+        self._trainable = TrainableImages(
             identities,
             none if views is None else encode(views, "views", length=size).codes,
             none if groups is None else encode(groups, "groups", length=size).codes,
         )
         if callable(cost):
-            check_storable(len(self._roster.participants))
+            check_storable(len(self._trainable.participants))
         if solver == "lapjv":
-            dense.check_fits(len(self._roster.participants))
+            dense.check_fits(len(self._trainable.participants))
         self._epochs = self._refreshes = 0
         self._waited = np.zeros(size, np.int32)  # Epochs since each image last took part.
         self._refresh: Refresh | None = None
-        self._gathered: Gathered | None = None
+        self._gathered: BatchEmbeddings | None = None
         self._input_device: Any = None
 
     @property
@@ -137,7 +143,19 @@ class PairMiner:
 
     @property
     def metric(self) -> str:
-        return "learned" if callable(self._cost) else self._cost
+        """Of the last refresh: "cosine", "l2", "learned" for one minus a match probability, or else "custom"."""
+        if callable(self._cost) or (self._refresh and self._refresh.ready):
+            return "learned" if self._cost_is_probability else "custom"
+        return self._cost
+
+    @property
+    def has_costs(self) -> bool:
+        return self._refresh is not None
+
+    @property
+    def next_epoch_size(self) -> int:
+        """How many images the next epoch will have, unless the labels change first. It needs no costs."""
+        return len(self._trainable.choose_for_epoch(self._waited, self._epoch_rng()))
 
     @property
     def refreshes(self) -> int:
@@ -146,93 +164,75 @@ class PairMiner:
     @property
     def participants(self) -> np.ndarray:
         """The positions of the images that can train."""
-        return self._roster.participants
+        return self._trainable.participants
 
     @property
     def embeddings(self) -> np.ndarray | None:
-        """Those of the last refresh, as a read-only (n, d) float32 array."""
+        """Those of the last refresh, as a read-only (n, d) float32 array. None if it had only costs."""
         return self._refresh.embeddings if self._refresh else None
 
-    def refresh(self, embeddings: Any = None, checkpoint: CancelCheck | None = None) -> None:
-        """Takes new costs from (n, d) embeddings, or else from what `update` gathered, and clears the used pairs."""
-        if embeddings is not None:
-            array = self._checked(embeddings, self._size, "label")
-        elif self._gathered:
-            array = self._gathered.complete(self._roster.identities, self.participants)
+    def refresh(self, embeddings: Any = None, checkpoint: CancelCheck | None = None, *, costs: Any = None) -> None:
+        """Takes new costs, and clears the used pairs.
+
+        They come from (n, d) embeddings or, with no argument, from what `update` gathered. Or `costs` is a ready
+        (n, n) matrix of any range, in which low is hard; embeddings given with it are only kept.
+        """
+        array = None if embeddings is None else self._checked(embeddings, self._size, "label")
+        if costs is not None:
+            stored: PrecomputedCosts | None = self._checked_costs(ready_costs(costs, self._size))
         else:
-            raise InputError("refresh needs embeddings: pass them, or call update first")
-        stored = self._evaluate(array, checkpoint or never_cancel)
+            if array is None and self._gathered:
+                array = self._gathered.complete(self._trainable.identities, self.participants)
+            if array is None:
+                raise InputError("refresh needs embeddings or costs: pass them, or call update first")
+            stored = self._evaluate(array, checkpoint or never_cancel)
         self._refreshes += 1
-        self._refresh, self._gathered = self._new_refresh(array, stored), None
+        self._refresh, self._gathered = self._new_refresh(array, stored, ready=costs is not None), None
 
     def update(self, indices: Any, embeddings: Any) -> None:
         """Keeps a training batch's embeddings of the images `indices`, for `refresh()` to use."""
         indices = checked_indices(indices, self._size)
         batch = self._checked(embeddings, len(indices), "index")
-        self._gathered = self._gathered or Gathered.after(self.embeddings, self._size, batch.shape[1])
+        self._gathered = self._gathered or BatchEmbeddings.after(self.embeddings, self._size, batch.shape[1])
         self._gathered.put(indices, batch)
 
     def relabel(self, labels: Any) -> None:
         """Changes the identities from the next epoch on. Used pairs stay used."""
         identities = encode(labels, "labels", length=self._size, unknown=self._unknown).codes
-        self._roster = Roster(identities, self._roster.views, self._roster.groups)
+        self._trainable = TrainableImages(identities, self._trainable.views, self._trainable.groups)
 
     def next_epoch(self, checkpoint: CancelCheck | None = None) -> EpochPairs:
         """The next epoch's pairs. Raises Infeasible when a refresh is due.
 
         `checkpoint` is called often, and cancels the solve by raising; the miner is then as it was.
         """
-        started, checkpoint = time.perf_counter(), checkpoint or never_cancel
-        self._cover_newcomers(checkpoint)
-        rng = np.random.default_rng([self._seed, self._epochs, 0])
-        playing = self._roster.line_up(self._waited, rng)
-        kinship = self._roster.kinship.take(playing)
-        matches = playing[matching_partners(self._roster.match_sets[playing], rng)]
-        solved = fallback = None
-        if self._mode == "lap":
-            mine = self._latest("next_epoch").mine
-            try:
-                solved = mine(playing, kinship, self._hardness, self._solver, checkpoint, self._time_budget)
-            except OverBudget:
-                fallback = f"The solve passed its time budget of {self._time_budget:g} s, so the pairs are random."
-        impostors = playing[solved.columns if solved else different_partners(kinship, rng, checkpoint)]
-        self._epochs += 1
-        self._waited += 1
-        self._waited[playing] = 0
-        return EpochPairs(
-            matching=np.column_stack([playing, matches]),
-            different=np.column_stack([playing, impostors]),
-            matching_costs=self._pair_costs(playing, matches),
-            different_costs=self._pair_costs(playing, impostors),
-            mode="lap" if solved else "random",
-            solver=solved.solver if solved else "random",
-            seconds=time.perf_counter() - started,
-            gap=solved.gap if solved else 0.0,
-            scans=solved.scans if solved else 0.0,
-            sat_out=len(self.participants) - len(playing),
-            fallback=fallback,
-        )
+        return self._next_epoch(self._mode, checkpoint or never_cancel)
+
+    def next_epoch_or_random(self, checkpoint: CancelCheck | None = None) -> EpochPairs:
+        """As `next_epoch`, but with random pairs until the first refresh."""
+        return self._next_epoch(self._mode if self.has_costs else "random", checkpoint or never_cancel)
 
     def survey(self, checkpoint: CancelCheck | None = None) -> CostSurvey:
         """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
         latest = self._latest("survey")
-        self._cover_newcomers(checkpoint or never_cancel)
-        return survey(latest.costs, latest.embeddings, self._roster, checkpoint or never_cancel)
+        self._add_new_participants(checkpoint or never_cancel)
+        fit_range = self.metric == "custom"
+        return survey(latest.costs, latest.embeddings, self._trainable, checkpoint or never_cancel, fit_range=fit_range)
 
     def hardness_of_noise(self, width: float) -> float:
         """The hardness that adds uniform noise of this width to the last refresh's costs."""
         if not width >= 0:
             raise InputError(f"width must be at least 0, not {width!r}")
-        latest, playing = self._latest("hardness_of_noise"), self.participants
-        self._cover_newcomers(never_cancel)
-        return hardness_of_width(sample_rows(latest.costs.take(playing), self._roster.kinship.take(playing)), width)
+        latest, active = self._latest("hardness_of_noise"), self.participants
+        self._add_new_participants(never_cancel)
+        return hardness_of_width(sample_rows(latest.costs.take(active), self._trainable.exclusions.take(active)), width)
 
     def state_dict(self) -> dict[str, np.ndarray]:
         """Plain arrays, from which a miner made with the same arguments goes on exactly as this one would."""
         state = {
             "counters": np.array([self._seed, self._epochs, self._refreshes, MODES.index(self._mode)], np.uint64),
             "hardness": np.array([self._hardness]),
-            "roster": np.stack([self._roster.identities, self._roster.views, self._roster.groups]),
+            "roster": np.stack([self._trainable.identities, self._trainable.views, self._trainable.groups]),
             "waited": self._waited.copy(),
         }
         if self._gathered:
@@ -248,51 +248,104 @@ class PairMiner:
             raise InputError(f"state is not a PairMiner's: it lacks {', '.join(sorted(missing))}")
         if len(state["waited"]) != self._size:
             raise InputError(f"state is for {len(state['waited'])} labels, but this miner has {self._size}")
-        if "embeddings" in state and ("members" in state) != callable(self._cost):
+        if "embeddings" in state and "ready_matrix" not in state and ("members" in state) != callable(self._cost):
             raise InputError("state is from a miner with another kind of cost")
-        self._roster, self._waited = Roster(*state["roster"]), state["waited"]
+        self._trainable, self._waited = TrainableImages(*state["roster"]), state["waited"]
         self._seed, self._epochs, self._refreshes, mode = state["counters"].tolist()
         self.mode, self.hardness = MODES[mode], state["hardness"].item()
-        self._gathered = Gathered(state["gathered"]) if "gathered" in state else None
+        self._gathered = BatchEmbeddings(state["gathered"]) if "gathered" in state else None
         self._refresh = None
-        if "embeddings" in state:
-            if "matrix" in state:
-                stored: HeadCosts | None = HeadCosts(state["members"], state["matrix"])
-            else:
-                stored = self._evaluate(state["embeddings"], checkpoint or never_cancel, state.get("members"))
-            self._refresh = self._new_refresh(state["embeddings"], stored)
-            self._refresh.restore(state)
+        if "used" not in state:
+            return
+        if ready := "ready_matrix" in state:
+            stored: PrecomputedCosts | None = PrecomputedCosts(np.arange(self._size), state["ready_matrix"])
+        elif "matrix" in state:
+            stored = PrecomputedCosts(state["members"], state["matrix"])
+        elif "embeddings" in state:
+            stored = self._evaluate(state["embeddings"], checkpoint or never_cancel, state.get("members"))
+        else:  # A ready matrix was dropped from the state, so a refresh is due.
+            return
+        self._refresh = self._new_refresh(state.get("embeddings"), stored, ready=ready)
+        self._refresh.restore(state)
+
+    def _next_epoch(self, mode: str, check_cancel: CancelCheck) -> EpochPairs:
+        started = time.perf_counter()
+        self._add_new_participants(check_cancel)
+        rng, hardness = self._epoch_rng(), self._hardness
+        active = self._trainable.choose_for_epoch(self._waited, rng)
+        exclusions = self._trainable.exclusions.take(active)
+        matches = active[matching_partners(self._trainable.match_sets[active], rng)]
+        solved = fallback = None
+        if mode == "lap":
+            mine = self._latest("next_epoch").mine
+            try:
+                solved = mine(active, exclusions, hardness, self._solver, check_cancel, self._time_budget)
+            except OverBudget:
+                fallback = f"The solve passed its time budget of {self._time_budget:g} s, so the pairs are random."
+        impostors = active[solved.columns if solved else different_partners(exclusions, rng, check_cancel)]
+        self._epochs += 1
+        self._waited += 1
+        self._waited[active] = 0
+        return EpochPairs(
+            matching=np.column_stack([active, matches]),
+            different=np.column_stack([active, impostors]),
+            matching_costs=self._pair_costs(active, matches),
+            different_costs=self._pair_costs(active, impostors),
+            mode="lap" if solved else "random",
+            solver=solved.solver if solved else "random",
+            seconds=time.perf_counter() - started,
+            gap=solved.gap if solved else 0.0,
+            scans=solved.scans if solved else 0.0,
+            sat_out=len(self.participants) - len(active),
+            fallback=fallback,
+            hardness=hardness,
+        )
+
+    def _epoch_rng(self) -> np.random.Generator:
+        return np.random.default_rng([self._seed, self._epochs, 0])
 
     def _checked(self, embeddings: Any, rows: int, per: str) -> np.ndarray:
         self._input_device = embeddings.device if is_tensor(embeddings) else None
         return checked_embeddings(embeddings, rows, per, directions=not callable(self._cost))
 
-    def _where(self) -> Any:
+    def _cost_device(self) -> Any:
         return self._input_device if self._device is None else self._device
 
-    def _evaluate(self, embeddings: np.ndarray, checkpoint: CancelCheck, members: Any = None) -> HeadCosts | None:
+    def _evaluate(
+        self, embeddings: np.ndarray, check_cancel: CancelCheck, members: Any = None
+    ) -> PrecomputedCosts | None:
         if callable(self._cost):
             members = self.participants if members is None else members
-            return evaluate(self._cost, embeddings, members, self._where(), checkpoint)
+            return self._checked_costs(evaluate(self._cost, embeddings, members, self._cost_device(), check_cancel))
         return None
 
-    def _cover_newcomers(self, checkpoint: CancelCheck) -> None:
+    def _checked_costs(self, costs: PrecomputedCosts) -> PrecomputedCosts:
+        if self._cost_is_probability:
+            check_probabilities(costs, self._trainable.exclusions)
+        return costs
+
+    def _add_new_participants(self, check_cancel: CancelCheck) -> None:
         """New labels can bring in images that a cost function has not been run on."""
         latest = self._refresh
         if (
             latest
-            and isinstance(latest.costs, HeadCosts)
+            and latest.embeddings is not None
+            and isinstance(latest.costs, PrecomputedCosts)
             and not np.isin(self.participants, latest.costs.members).all()
         ):
-            latest.replace_costs(self._evaluate(latest.embeddings, checkpoint) or latest.costs)
+            latest.replace_costs(self._evaluate(latest.embeddings, check_cancel) or latest.costs)
 
-    def _new_refresh(self, embeddings: np.ndarray, stored: HeadCosts | None) -> Refresh:
-        costs = stored or EmbeddingCosts(unit_rows(embeddings), str(self._cost), scanning_device(self._where()))
-        return Refresh(embeddings, costs, noise_keys(self._seed, self._refreshes, self._size))
+    def _new_refresh(self, embeddings: np.ndarray | None, stored: PrecomputedCosts | None, *, ready: bool) -> Refresh:
+        keys = noise_keys(self._seed, self._refreshes, self._size)
+        if stored:
+            return Refresh(embeddings, stored, keys, ready=ready)
+        assert embeddings is not None
+        costs = EmbeddingCosts(unit_rows(embeddings), str(self._cost), scanning_device(self._cost_device()))
+        return Refresh(embeddings, costs, keys, ready=False)
 
     def _latest(self, caller: str) -> Refresh:
         if self._refresh is None:
-            raise InputError(f"call refresh with the embeddings before {caller}")
+            raise InputError(f"call refresh with the embeddings or costs before {caller}")
         return self._refresh
 
     def _pair_costs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""How close to the optimum a result must be, and how much of its bound rounding may have spoilt. All are per row."""
+"""How close to the optimum a result must be, and the allowance for rounding. All are per row."""
 
 import numpy as np
 
 LARGEST_COST = 1e280  # Prices are sums of costs, and must not overflow.
+SHRINK = 2.0**-128  # Scales any float64 below LARGEST_COST. A power of two loses no digits.
 _EPSILON = float(np.finfo(np.float64).eps)
 
 

@@ -1,4 +1,4 @@
-"""What the solvers take and give. A problem is costs with forbidden cells, used pairs and noise laid over them."""
+"""What the solvers take and give. A problem is costs, and an overlay of forbidden cells, used pairs and noise."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,35 +9,33 @@ import numpy as np
 from miner.mining.arrays import slices
 from miner.mining.cancelling import CancelCheck
 from miner.mining.hardness import noise_level
-from miner.mining.roster import Kinship
-from miner.mining.sources import Costs
-
-CELLS_AT_ONCE = 2**21
+from miner.mining.participants import Exclusions
+from miner.mining.sources import CELLS_AT_ONCE, Costs
 
 
 @dataclass(frozen=True)
 class Overlay:
-    kinship: Kinship
+    exclusions: Exclusions
     used: np.ndarray  # (n, k) int32: the columns masked in each row, padded with the row's own number. Symmetric.
     noise_keys: tuple[np.ndarray, np.ndarray]  # (n,) uint32 for the rows, and for the columns.
     noise_step: np.float32  # What one level of noise adds to a cost.
 
     @staticmethod
-    def of(kinship: Kinship) -> "Overlay":
-        """The overlay that only forbids."""
-        size = len(kinship.families)
+    def of(exclusions: Exclusions) -> "Overlay":
+        """An overlay with no noise and no used pairs."""
+        size = len(exclusions.classes)
         keys = np.zeros(size, np.uint32)
-        return Overlay(kinship, np.empty((size, 0), np.int32), (keys, keys), np.float32(0))
+        return Overlay(exclusions, np.empty((size, 0), np.int32), (keys, keys), np.float32(0))
 
     def transposed(self) -> "Overlay":
         return replace(self, noise_keys=self.noise_keys[::-1])
 
     def apply(self, block: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Lays itself over float32 `block`, which holds these rows of the costs, and returns it."""
+        """Adds the noise and forbids the cells in `block`, which holds these rows of the costs, and returns it."""
         if self.noise_step:
             levels = noise_level(self.noise_keys[0][rows, None], self.noise_keys[1])
             block += self.noise_step * levels.astype(np.float32)
-        block[self.kinship.related(rows[:, None], slice(None))] = np.inf
+        block[self.exclusions.forbids(rows[:, None], slice(None))] = np.inf
         np.put_along_axis(block, self.used[rows], np.inf, axis=1)
         return block
 
@@ -50,10 +48,10 @@ class Problem:
     def __len__(self) -> int:
         return len(self.costs)
 
-    def blocks(self, checkpoint: CancelCheck) -> Iterator[tuple[slice, np.ndarray]]:
+    def blocks(self, check_cancel: CancelCheck) -> Iterator[tuple[slice, np.ndarray]]:
         """The whole problem, some rows at a time."""
         for part in slices(len(self), CELLS_AT_ONCE // len(self)):
-            checkpoint()
+            check_cancel()
             rows = np.arange(len(self))[part]
             block = self.costs.rows(rows)
             yield part, self.overlay.apply(block, rows) if self.overlay else block
@@ -69,7 +67,7 @@ class Assignment:
 
 
 class WarmStart(NamedTuple):
-    """What the auction knew when it finished: its graph, its bounds and its prices."""
+    """The auction's final graph, bounds and prices, from which the next solve can start."""
 
     starts: np.ndarray
     columns: np.ndarray

@@ -5,8 +5,8 @@ import numpy as np
 from miner.mining.assignment import solve
 from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_rows
+from miner.mining.participants import Exclusions
 from miner.mining.problem import Overlay, Problem
-from miner.mining.roster import Kinship
 from miner.mining.sources import EmbeddingCosts
 
 _REPAIR_ROUNDS = 200
@@ -25,47 +25,47 @@ def matching_partners(match_sets: np.ndarray, rng: np.random.Generator) -> np.nd
     return partners
 
 
-def different_partners(kinship: Kinship, rng: np.random.Generator, checkpoint: CancelCheck) -> np.ndarray:
-    """A near-uniform permutation that pairs no relatives. No family may hold over half of the images."""
-    size = len(kinship.families)
+def different_partners(exclusions: Exclusions, rng: np.random.Generator, check_cancel: CancelCheck) -> np.ndarray:
+    """A near-uniform permutation that has no forbidden pair. No class may hold over half of the images."""
+    size = len(exclusions.classes)
     partners = rng.permutation(size)
-    _separate_families(partners, kinship.families, rng)
-    for _ in range(_REPAIR_ROUNDS):  # Only needed where groups cut across families.
-        if not kinship.related(np.arange(size), partners).any():
+    _separate_classes(partners, exclusions.classes, rng)
+    for _ in range(_REPAIR_ROUNDS):  # Only needed where groups cut across classes.
+        if not exclusions.forbids(np.arange(size), partners).any():
             break
-        checkpoint()
-        _swap_at_random(partners, kinship, rng)
+        check_cancel()
+        _swap_at_random(partners, exclusions, rng)
     else:  # They leave so few assignments that it takes a solver to find one.
         costs = EmbeddingCosts(unit_rows(rng.normal(size=(size, 16))), "cosine", None)
-        partners = solve(Problem(costs, Overlay.of(kinship)), "auto", None, checkpoint, None)[0].columns
+        partners = solve(Problem(costs, Overlay.of(exclusions)), "auto", None, check_cancel, None)[0].columns
     for _ in range(_MIXING_ROUNDS):
-        _swap_at_random(partners, kinship, rng)
+        _swap_at_random(partners, exclusions, rng)
     return partners
 
 
-def _separate_families(partners: np.ndarray, families: np.ndarray, rng: np.random.Generator) -> None:
-    """Swaps partners until none is of its image's own family."""
-    while len(clashing := np.flatnonzero(families == families[partners])):
-        counts = np.bincount(families[clashing])
+def _separate_classes(partners: np.ndarray, classes: np.ndarray, rng: np.random.Generator) -> None:
+    """Swaps partners until none is of its image's own class."""
+    while len(clashing := np.flatnonzero(classes == classes[partners])):
+        counts = np.bincount(classes[clashing])
         worst = counts.argmax()
         if 2 * counts[worst] <= len(clashing):
-            # Lined up by family and turned half way round, the clashing images all meet another family.
+            # Sorted by class and rotated by half their number, the clashing images all get another class.
             clashing = rng.permutation(clashing)
-            clashing = clashing[np.argsort(families[clashing], kind="stable")]
+            clashing = clashing[np.argsort(classes[clashing], kind="stable")]
             partners[clashing] = partners[np.roll(clashing, len(clashing) // 2)]
         else:
-            # As the family holds at most half of the images, enough pairs have no part in it.
-            own = clashing[families[clashing] == worst]
-            apart = np.flatnonzero((families != worst) & (families[partners] != worst))
+            # The class holds at most half of the images, so enough pairs have none of its images.
+            own = clashing[classes[clashing] == worst]
+            apart = np.flatnonzero((classes != worst) & (classes[partners] != worst))
             others = rng.choice(apart, len(own), replace=False)
             partners[own], partners[others] = partners[others], partners[own]
 
 
-def _swap_at_random(partners: np.ndarray, kinship: Kinship, rng: np.random.Generator) -> None:
-    """Couples the images at random; each couple may swap partners if that pairs no more relatives than before."""
+def _swap_at_random(partners: np.ndarray, exclusions: Exclusions, rng: np.random.Generator) -> None:
+    """Takes the images two at a time, at random. The two may swap partners if that adds no forbidden pair."""
     a, b = rng.permutation(len(partners))[: len(partners) // 2 * 2].reshape(2, -1)
-    before = kinship.related(a, partners[a]).astype(int) + kinship.related(b, partners[b])
-    after = kinship.related(a, partners[b]).astype(int) + kinship.related(b, partners[a])
+    before = exclusions.forbids(a, partners[a]).astype(int) + exclusions.forbids(b, partners[b])
+    after = exclusions.forbids(a, partners[b]).astype(int) + exclusions.forbids(b, partners[a])
     swap = after + (rng.random(len(a)) < 0.25) <= before
     a, b = a[swap], b[swap]
     partners[a], partners[b] = partners[b], partners[a]

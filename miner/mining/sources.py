@@ -7,13 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from miner.errors import InputError
-from miner.mining.arrays import as_real_array, is_tensor
+from miner.mining.arrays import as_real_array, is_tensor, slices
 from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_block_costs, unit_pair_costs
+from miner.mining.participants import Exclusions
 
 CostFunction = Callable[[Any, Any], Any]
 
 MAX_STORED_IMAGES = 20_000
+CELLS_AT_ONCE = 2**21
+_LARGEST_COST = 1e30  # Costs with noise added, and their sums, must fit in float32.
+_PROBABILITY_ERROR = 1e-5
 _COSINE_ERROR = 2.5e-7  # Of a cosine cost from a float32 product.
 _HEAD_BLOCK = (32, 256)  # A learned head may hold thousands of activations for each cell.
 
@@ -23,6 +27,11 @@ class StoredCosts:
     matrix: np.ndarray  # Square, C-contiguous, float32 or float64.
     resolution: ClassVar[float] = 0.0
 
+    @staticmethod
+    def of(matrix: np.ndarray) -> "StoredCosts":
+        """Copies only a matrix of another type or layout."""
+        return StoredCosts(np.require(matrix, _float_type(matrix), ("C", "A")))
+
     def __len__(self) -> int:
         return len(self.matrix)
 
@@ -31,6 +40,9 @@ class StoredCosts:
 
     def pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return self.matrix[a, b]
+
+    def total(self, columns: np.ndarray) -> float:
+        return float(self.pairs(np.arange(len(self)), columns).sum(dtype=np.float64))
 
     def rounding_of(self, columns: np.ndarray) -> float:
         """How far rounding in the costs themselves may have moved the total of this assignment."""
@@ -67,8 +79,8 @@ Costs = StoredCosts | EmbeddingCosts
 
 
 @dataclass(frozen=True)
-class HeadCosts:
-    """A cost function's results. It is dear, so they cover only the images that were taking part."""
+class PrecomputedCosts:
+    """A user's matrix, or a cost function's results. Those are slow to get, so they cover only the participants."""
 
     members: np.ndarray  # Sorted positions in the labels.
     matrix: np.ndarray
@@ -80,7 +92,43 @@ class HeadCosts:
         return StoredCosts(self.matrix[np.ix_(places, places)])
 
     def pairs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self.matrix[np.searchsorted(self.members, a), np.searchsorted(self.members, b)]
+        return self.matrix[np.searchsorted(self.members, a), np.searchsorted(self.members, b)].astype(np.float32)
+
+
+def ready_costs(costs: Any, size: int) -> PrecomputedCosts:
+    """A checked copy of a user's matrix, as programs go on to overwrite theirs."""
+    matrix = as_real_array(costs, "costs", masked_as=np.inf)
+    if matrix.shape != (size, size):
+        raise InputError(f"costs must have shape {size, size}, a row and a column for each label, not {matrix.shape}")
+    copy: np.ndarray = np.empty(matrix.shape, _float_type(matrix))
+    for part in slices(size, CELLS_AT_ONCE // size):
+        copy[part] = _checked_rows(matrix[part], "costs", np.arange(size)[part], np.arange(size))
+    return PrecomputedCosts(np.arange(size), copy)
+
+
+def check_probabilities(costs: PrecomputedCosts, exclusions: Exclusions) -> None:
+    """Forbidden cells may hold anything, as programs often mark them with a large number."""
+    for part in slices(len(costs.members), CELLS_AT_ONCE // len(costs.members)):
+        block = costs.matrix[part]
+        outside = (block < -_PROBABILITY_ERROR) | ((block > 1 + _PROBABILITY_ERROR) & (block < np.inf))
+        if outside.any() and (outside := outside & ~exclusions.forbids(costs.members[part, None], costs.members)).any():
+            raise InputError(f"cost_is_probability needs costs from 0 to 1, but one is {block[outside][0]:g}")
+
+
+def _checked_rows(block: np.ndarray, name: str, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`block`, with inf for every cost that is too large to be anything but a stand-in for it."""
+    block = np.asarray(block, _float_type(block))
+    if (bad := ~(block > -_LARGEST_COST)).any():
+        row, column = np.argwhere(bad)[0]
+        raise InputError(
+            f"{name} must hold no NaN and nothing below {-_LARGEST_COST:g}, "
+            f"but row {rows[row]}, column {columns[column]} is {block[row, column]:g}"
+        )
+    return np.where(block < _LARGEST_COST, block, np.inf)
+
+
+def _float_type(matrix: np.ndarray) -> type:
+    return np.float32 if np.can_cast(matrix.dtype, np.float32) else np.float64
 
 
 def check_storable(size: int) -> None:
@@ -108,8 +156,8 @@ def checked_device(device: Any) -> Any:
 
 
 def evaluate(
-    cost: CostFunction, embeddings: np.ndarray, members: np.ndarray, device: Any, checkpoint: CancelCheck
-) -> HeadCosts:
+    cost: CostFunction, embeddings: np.ndarray, members: np.ndarray, device: Any, check_cancel: CancelCheck
+) -> PrecomputedCosts:
     """Calls a user's cost function on every block of pairs of `members`."""
     import torch
 
@@ -122,14 +170,13 @@ def evaluate(
             rows = tensor[top : top + height]
             blocks = []
             for columns in tensor.split(width):
-                checkpoint()
+                check_cancel()
                 block = cost(rows, columns)
-                block = block if is_tensor(block) else torch.tensor(as_real_array(block, "the result of cost"))
+                if not is_tensor(block):
+                    block = torch.tensor(as_real_array(block, "the result of cost", masked_as=np.inf))
                 if block.shape != (len(rows), len(columns)):
                     raise InputError(f"cost must return shape {len(rows), len(columns)}, not {tuple(block.shape)}")
                 blocks.append(block)
             band = as_real_array(torch.cat(blocks, dim=1), "the result of cost")  # Waits for the GPU.
-            if not (band > -np.inf).all():
-                raise InputError("cost returned NaN or minus infinity")
-            matrix[top : top + height] = band
-    return HeadCosts(members, matrix)
+            matrix[top : top + height] = _checked_rows(band, "the result of cost", members[top:], members)
+    return PrecomputedCosts(members, matrix)

@@ -9,16 +9,17 @@ import numpy as np
 from miner.mining.arrays import is_tensor, run_starts, slices, spread_evenly
 from miner.mining.auction.compiling import compile_for
 from miner.mining.cancelling import CancelCheck
+from miner.mining.histograms import BINS, UNIT_RANGE, CostRange, bin_edges, count_costs, fitted_range
 from miner.mining.ordering import look_alike_order
-from miner.mining.problem import CELLS_AT_ONCE, Overlay, Problem
-from miner.mining.roster import Roster
-from miner.mining.sources import Costs, EmbeddingCosts, HeadCosts
+from miner.mining.participants import TrainableImages
+from miner.mining.problem import Overlay, Problem
+from miner.mining.sources import CELLS_AT_ONCE, Costs, EmbeddingCosts, PrecomputedCosts
 
 PICTURE_SIZE = 512
-BINS = 200
 NEAREST = 8
 _COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2**22, 64
 _COUNTED_MATCHES = 2**17
+_SAMPLED_LINES = 128
 
 
 @dataclass(frozen=True)
@@ -29,38 +30,67 @@ class CostSurvey:
     picture: np.ndarray  # (p, p) least allowed cost of each block; order[k] is in block k * p // len(order).
     identity_order: np.ndarray  # The participants by first appearance of their identity, then by position.
     picture_by_identity: np.ndarray  # The same, under `identity_order`.
-    edges: np.ndarray  # Of the histograms' bins, over [0, 1]. Costs outside count in the end bins.
+    cost_range: CostRange  # Of the histograms: 0 to 1, or fitted to custom costs. Those outside count in the end bins.
     different_counts: np.ndarray  # Allowed cells. Past 2,048 participants, an even sample of rows scaled up.
     matching_counts: np.ndarray  # Same-identity cells off the diagonal. Past 131,072, an even sample scaled up.
     nearest: np.ndarray  # (n, 8) int32 cheapest allowed impostors of each image, padded with -1.
     nearest_costs: np.ndarray  # (n, 8) float32, padded with inf.
 
+    @property
+    def edges(self) -> np.ndarray:
+        """Of the histograms' bins."""
+        return bin_edges(self.cost_range)
+
 
 def survey(
-    costs: EmbeddingCosts | HeadCosts, embeddings: np.ndarray, roster: Roster, checkpoint: CancelCheck
+    costs: EmbeddingCosts | PrecomputedCosts,
+    embeddings: np.ndarray | None,
+    trainable: TrainableImages,
+    check_cancel: CancelCheck,
+    *,
+    fit_range: bool,
 ) -> CostSurvey:
-    playing = roster.participants  # Until the result is put together, positions are within these.
-    identities, overlay = roster.identities[playing], Overlay.of(roster.kinship.take(playing))
-    problem = Problem(costs.take(playing), overlay)
+    active = trainable.participants  # Until the result is put together, positions are within these.
+    identities, overlay = trainable.identities[active], Overlay.of(trainable.exclusions.take(active))
+    problem = Problem(costs.take(active), overlay)
     identity_order = np.argsort(identities, kind="stable")
-    order = look_alike_order(embeddings[playing], identities, identity_order, checkpoint)
+    features = _cost_profiles(problem.costs, overlay) if embeddings is None else embeddings[active]
+    order = look_alike_order(features, identities, identity_order, check_cancel)
     pictures = _Picture(order), _Picture(identity_order)
-    nearest = np.full((len(embeddings), NEAREST), -1, np.int32)
+    nearest = np.full((len(trainable.identities), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
-    cells, cell_costs = _scan(problem, order, pictures, checkpoint)
-    nearest[playing[order]] = np.where(cell_costs < np.inf, playing[cells], -1)
-    nearest_costs[playing[order]] = cell_costs
+    cells, cell_costs = _scan(problem, order, pictures, check_cancel)
+    nearest[active[order]] = np.where(cell_costs < np.inf, active[cells], -1)
+    nearest_costs[active[order]] = cell_costs
+    matching, matching_cells = _sample_matching(problem.costs, identities, order)
+    cost_range = UNIT_RANGE
+    if fit_range:
+        cost_range = fitted_range(_sampled_rows(problem.costs, overlay), np.r_[matching, cell_costs[:, 0]])
     return CostSurvey(
-        order=playing[order],
+        order=active[order],
         picture=pictures[0].least,
-        identity_order=playing[identity_order],
+        identity_order=active[identity_order],
         picture_by_identity=pictures[1].least,
-        edges=np.linspace(0, 1, BINS + 1),
-        different_counts=_count_different(problem.costs, overlay, order, checkpoint),
-        matching_counts=_count_matching(problem.costs, identities, order),
+        cost_range=cost_range,
+        different_counts=_count_different(problem.costs, overlay, order, cost_range, check_cancel),
+        matching_counts=_scaled(count_costs(matching, cost_range), matching_cells / len(matching)),
         nearest=nearest,
         nearest_costs=nearest_costs,
     )
+
+
+def _sampled_rows(costs: Costs, overlay: Overlay) -> np.ndarray:
+    rows = spread_evenly(len(costs), _SAMPLED_LINES)
+    return overlay.apply(costs.rows(rows), rows)
+
+
+def _cost_profiles(costs: Costs, overlay: Overlay) -> np.ndarray:
+    """Stands in for embeddings: look-alike images have similar costs against a fixed sample of images."""
+    sample = _sampled_rows(costs, overlay)
+    low, high = fitted_range(sample, np.empty(0))
+    # Most forbidden cells are of the image's own identity, which it resembles.
+    profiles = np.where(sample <= high, (sample - low) / (high - low), 0).T
+    return profiles - profiles.mean(axis=0)
 
 
 class _Picture:
@@ -89,20 +119,20 @@ class _Picture:
 
 
 def _scan(
-    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], checkpoint: CancelCheck
+    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], check_cancel: CancelCheck
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The one pass over the matrix. It paints the pictures, and returns each row's nearest cells and their costs."""
-    compile_for(problem, checkpoint, solving=False)
+    """The one pass over the matrix. It fills the pictures, and returns each row's nearest cells and their costs."""
+    compile_for(problem, check_cancel, solving=False)
     from miner.mining.auction.scan import Scanner
 
-    def paint(rows: np.ndarray, costs: Any) -> None:
+    def add_to_pictures(rows: np.ndarray, costs: Any) -> None:
         for picture in pictures:
             picture.add(rows, costs)
 
-    found = Scanner(problem, checkpoint, paint).scan(rows, np.zeros(len(rows)), NEAREST, 0.0, columns=False)
+    found = Scanner(problem, check_cancel, add_to_pictures).scan(rows, np.zeros(len(rows)), NEAREST, 0.0, columns=False)
     costs = np.where(found.cells >= 0, found.costs, np.inf)
     cells, costs = _reordered(np.lexsort((found.cells, costs)), found.cells, costs)
-    costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf  # A stepping stone may repeat a cell.
+    costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf  # A sampled cell may repeat one of the best.
     return _reordered(np.argsort(costs, kind="stable")[:, :NEAREST], cells, costs)
 
 
@@ -110,18 +140,23 @@ def _reordered(order: np.ndarray, cells: np.ndarray, costs: np.ndarray) -> tuple
     return np.take_along_axis(cells, order, axis=1), np.take_along_axis(costs, order, axis=1)
 
 
-def _count_different(costs: Costs, overlay: Overlay, order: np.ndarray, checkpoint: CancelCheck) -> np.ndarray:
+def _count_different(
+    costs: Costs, overlay: Overlay, order: np.ndarray, cost_range: CostRange, check_cancel: CancelCheck
+) -> np.ndarray:
     size = len(costs)
     rows = order[spread_evenly(size, max(_FEWEST_COUNTED_ROWS, _COUNTED_CELLS // size))]
     counts = np.zeros(BINS)
     for part in slices(len(rows), CELLS_AT_ONCE // size):
-        checkpoint()
-        counts += _histogram(overlay.apply(costs.rows(rows[part]), rows[part]))
-    return (counts * size / len(rows)).round().astype(np.int64)
+        check_cancel()
+        counts += count_costs(overlay.apply(costs.rows(rows[part]), rows[part]), cost_range)
+    return _scaled(counts, size / len(rows))
 
 
-def _count_matching(costs: Costs, identities: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The cells are numbered row by row, in an `order` that keeps identities together, and sampled evenly."""
+def _sample_matching(costs: Costs, identities: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, int]:
+    """The costs of an even sample of the same-identity cells, and how many such cells there are.
+
+    The cells are numbered row by row, in an `order` that keeps identities together.
+    """
     starts = run_starts(identities[order])
     sizes = np.diff(starts, append=len(identities))
     firsts, cells_in_row = np.repeat(starts, sizes), np.repeat(sizes - 1, sizes)
@@ -129,10 +164,8 @@ def _count_matching(costs: Costs, identities: np.ndarray, order: np.ndarray) -> 
     cells = spread_evenly(int(ends[-1]), _COUNTED_MATCHES)
     rows = np.searchsorted(ends, cells, side="right")
     columns = firsts[rows] + cells - (ends - cells_in_row)[rows]
-    counts = _histogram(costs.pairs(order[rows], order[columns + (columns >= rows)]))
-    return (counts * ends[-1] / len(cells)).round().astype(np.int64)
+    return costs.pairs(order[rows], order[columns + (columns >= rows)]), int(ends[-1])
 
 
-def _histogram(costs: np.ndarray) -> np.ndarray:
-    bins = (costs[costs < np.inf] * np.float64(BINS)).clip(0, BINS - 1).astype(np.intp)
-    return np.bincount(bins, minlength=BINS)
+def _scaled(counts: np.ndarray, factor: float) -> np.ndarray:
+    return (counts * factor).round().astype(np.int64)

@@ -76,14 +76,14 @@ def check_mined_optimally(cost, pairs):
 
 def check_rules(labels, pairs):
     labels = np.asarray(labels)
-    playing = pairs.matching[:, 0]
+    active = pairs.matching[:, 0]
     assert pairs.matching.dtype == pairs.different.dtype == np.int64
-    assert np.array_equal(playing, pairs.different[:, 0])
-    assert len(set(playing)) == len(playing) > 0
-    assert sorted(pairs.matching[:, 1]) == sorted(pairs.different[:, 1]) == sorted(playing)
-    assert (pairs.matching[:, 1] != playing).all()
-    assert (labels[pairs.matching[:, 1]] == labels[playing]).all()
-    assert (labels[pairs.different[:, 1]] != labels[playing]).all()
+    assert np.array_equal(active, pairs.different[:, 0])
+    assert len(set(active)) == len(active) > 0
+    assert sorted(pairs.matching[:, 1]) == sorted(pairs.different[:, 1]) == sorted(active)
+    assert (pairs.matching[:, 1] != active).all()
+    assert (labels[pairs.matching[:, 1]] == labels[active]).all()
+    assert (labels[pairs.different[:, 1]] != labels[active]).all()
 
 
 def unordered(pairs):

@@ -10,6 +10,7 @@ import torch
 from miner.errors import InputError
 from miner.mining import dense
 from miner.mining.assignment import SOLVERS, assign
+from miner.mining.duals import lapjv
 from miner.mining.errors import Infeasible
 from tests.mining.checks import (
     Cancelled,
@@ -228,3 +229,49 @@ def test_solves_in_several_threads_at_once():
 def test_importing_loads_nothing_heavy():
     code = "import sys, miner.mining.pair_miner; print(*{'torch', 'numba', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("convert", [lambda cost: cost, list, np.transpose], ids=["array", "rows", "transposed"])
+def test_masked_cells_are_forbidden(solver, convert):
+    cost = np.ma.masked_array([[0, 5, 9], [5, 0, 1], [9, 1, 0]], mask=np.eye(3))
+    result = assign(convert(cost), solver)
+    assert result.total == 15 and (result.columns != np.arange(3)).all()
+    cost[1] = np.ma.masked
+    with pytest.raises(Infeasible):
+        assign(convert(cost), solver)
+
+
+def check_duals(cost, best):
+    columns, rows, (total, u, v) = lapjv(cost)
+    assert columns.dtype == rows.dtype == np.int32 and type(total) is float
+    assert rows[columns].tolist() == list(range(len(cost)))
+    chosen = cost[np.arange(len(cost)), columns].astype(np.float64)
+    assert (u[:, None] + v <= cost).all() and (cost - u[:, None] - v >= 0).all()
+    allowed = 1e-6 * np.ptp(chosen) + 1e-14 * np.abs([chosen, u, v]).max()
+    assert (chosen - u - v[columns]).max() <= allowed
+    assert total == chosen.sum() and abs(total - best) <= len(cost) * allowed
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("size", [3, 330])
+def test_lapjv_gives_duals_that_are_feasible_everywhere_and_tight_where_chosen(family, size):
+    cost = FAMILIES[family](np.random.default_rng(size), size)
+    check_duals(cost, scipy_total(cost))
+
+
+def test_lapjv_returns_what_the_package_does():
+    package = pytest.importorskip("lapjv")
+    cost = np.random.default_rng(9).random((60, 60), np.float32)
+    ours, theirs = (solve(cost_matrix=cost, verbose=False, force_doubles=True) for solve in (lapjv, package.lapjv))
+    np.testing.assert_array_equal(ours[:2], theirs[:2], strict=True)
+    assert ours[2][0] == pytest.approx(theirs[2][0])
+
+
+def test_lapjv_at_the_edges():
+    assert lapjv(np.empty((0, 0)))[2][0] == 0
+    assert lapjv([[7]])[2][0] == 7
+    with pytest.raises(Infeasible):
+        lapjv([[np.inf, 1], [np.inf, 2]])
+    with pytest.raises(InputError, match="NaN"):
+        lapjv([[np.nan, 1], [1, 2]])

@@ -122,3 +122,21 @@ def test_sizes_that_cannot_be_stored_are_refused_at_once():
         PairMiner(np.arange(MAX_STORED_IMAGES + 2) // 2, cost=torch.cdist)
     with pytest.raises(InputError, match="GB for a 500,000 x 500,000 matrix"):
         PairMiner(np.arange(500_000) // 2, solver="lapjv")
+
+
+def test_masked_values_are_never_read():
+    embeddings = np.ma.masked_array(COMPASS, COMPASS == -3)
+    with pytest.raises(InputError, match="embeddings has 1 masked values, first in row 2"):
+        PairMiner(LABELS).refresh(embeddings)
+    with pytest.raises(InputError, match="indices has 1 masked"):
+        PairMiner(LABELS).update(np.ma.masked_array([0], [True]), COMPASS[:1])
+    labels = np.ma.masked_array([*LABELS, 1], [0, 0, 0, 0, 1])
+    assert PairMiner(labels).labels == PairMiner(list(labels)).labels == [*LABELS, None]
+
+
+def test_an_epoch_keeps_the_hardness_that_it_was_solved_with():
+    miner = PairMiner(LABELS, hardness=0.3)
+    assert miner.next_epoch_or_random().mode == "random"
+    miner.refresh(COMPASS)
+    pairs = miner.next_epoch_or_random(lambda: setattr(miner, "hardness", 0.9))
+    assert (pairs.mode, pairs.hardness, miner.hardness) == ("lap", 0.3, 0.9)

@@ -120,3 +120,10 @@ def test_random_pairs_are_near_uniform():
     same = labels[:, None] == labels
     assert counts[~same] == pytest.approx(100, abs=38)
     assert counts[same & ~np.eye(12, dtype=bool)] == pytest.approx(450, abs=60)
+
+
+def test_the_next_epochs_size_is_known_beforehand():
+    miner = PairMiner([0] * 30 + [1, 1, 2, 2, 2], views=np.r_[np.arange(30) // 3, [0] * 5], mode="random")
+    sizes = [(miner.next_epoch_size, len(miner.next_epoch().different)) for _ in range(12)]
+    assert all(expected == size for expected, size in sizes)
+    assert len(set(sizes)) > 1

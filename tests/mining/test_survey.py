@@ -30,20 +30,20 @@ def test_survey_agrees_with_the_matrix(scanner, cost, sizes):
     survey = miner.survey()
 
     matrix = exact_costs(embeddings) if cost == "cosine" else head(*[torch.tensor(embeddings)] * 2).double().numpy()
-    playing = np.isin(np.arange(len(labels)), miner.participants)
-    same, both = labels[:, None] == labels, playing[:, None] & playing
+    active = np.isin(np.arange(len(labels)), miner.participants)
+    same, both = labels[:, None] == labels, active[:, None] & active
     allowed = np.where(both & ~same, matrix, np.inf)
     first_seen = np.unique(labels, return_index=True)[1][labels]
     assert survey.identity_order.tolist() == sorted(miner.participants, key=first_seen.__getitem__)
     assert sorted(survey.order) == miner.participants.tolist()
-    assert np.count_nonzero(np.diff(labels[survey.order])) + 1 == len(set(labels[playing]))
+    assert np.count_nonzero(np.diff(labels[survey.order])) + 1 == len(set(labels[active]))
     np.testing.assert_allclose(survey.picture, pooled(allowed, survey.order), atol=1e-6)
     np.testing.assert_allclose(survey.picture_by_identity, pooled(allowed, survey.identity_order), atol=1e-6)
 
     np.fill_diagonal(both, False)
     for counts, cells in ((survey.different_counts, both & ~same), (survey.matching_counts, both & same)):
         assert counts.sum() == cells.sum()
-        assert counts == pytest.approx(np.histogram(matrix[cells].clip(0, 1), survey.edges)[0], abs=6)
+        assert counts == pytest.approx(np.histogram(matrix[cells].clip(*survey.cost_range), survey.edges)[0], abs=6)
 
     padded = np.pad(allowed, [(0, 0), (0, 8)], constant_values=np.inf)
     np.testing.assert_allclose(survey.nearest_costs, np.sort(padded)[:, :8], atol=1e-6)

@@ -1,4 +1,4 @@
-"""The auction proper: free rows take their best column and raise its price."""
+"""Bidding: free rows take their best column and raise its price."""
 
 import numpy as np
 from numpy import uint64
@@ -13,35 +13,41 @@ _LARGEST_RAISE = 1000  # In steps. A row whose only other cells are stand-ins fo
 
 
 def bid(
-    graph: Graph, prices: np.ndarray, choices: np.ndarray, step: float, spare: int, bids: int, checkpoint: CancelCheck
+    graph: Graph,
+    prices: np.ndarray,
+    assigned: np.ndarray,
+    step: float,
+    left_free: int,
+    bids: int,
+    check_cancel: CancelCheck,
 ) -> bool:
-    """Bids until only `spare` rows are free, or returns False when about `bids` bids did not get there.
+    """Bids until only `left_free` rows are free, or returns False when about `bids` bids did not get there.
 
     Each bidder ends within `step` of its best value.
     """
-    owners, queue = owners_of(choices), np.flatnonzero(choices < 0)
+    owners, queue = owners_of(assigned), np.flatnonzero(assigned < 0)
     free = len(queue)
-    while free > spare and bids > 0:
-        checkpoint()
-        free = _bid(graph, prices, choices, owners, queue, free, step, spare, min(bids, _BIDS_AT_ONCE))
+    while free > left_free and bids > 0:
+        check_cancel()
+        free = _bid(graph, prices, assigned, owners, queue, free, step, left_free, min(bids, _BIDS_AT_ONCE))
         bids -= _BIDS_AT_ONCE
-    return free <= spare
+    return free <= left_free
 
 
 @kernel
 def _bid(
     graph: Graph,
     prices: np.ndarray,
-    choices: np.ndarray,
+    assigned: np.ndarray,
     owners: np.ndarray,
     queue: np.ndarray,
     free: int,
     step: float,
-    spare: int,
+    left_free: int,
     bids: int,
 ) -> int:
     starts, columns, costs = graph
-    while free > spare and bids > 0:
+    while free > left_free and bids > 0:
         bidders, free = free, 0
         bids -= bidders
         for q in range(bidders):
@@ -54,10 +60,10 @@ def _bid(
                 second = runner_up if runner_up < second else second
                 j = columns[e] if value < best else j
                 best = value if value < best else best
-            # Not the textbook margin plus step: most rows are left exactly content, and sit out later phases.
+            # Not the textbook margin plus step: most rows are left with no slack, so later phases skip them.
             prices[j] += min(max(second - best, step), _LARGEST_RAISE * step)
-            outbid, owners[j], choices[i] = owners[j], i, j
+            outbid, owners[j], assigned[i] = owners[j], i, j
             if outbid >= 0:
-                choices[outbid], queue[free] = -1, outbid
+                assigned[outbid], queue[free] = -1, outbid
                 free += 1
     return free

@@ -8,22 +8,25 @@ import numpy as np
 class Bounds(NamedTuple):
     """Every cell (i, j) outside the graph costs at least `rows[i] + columns[j]`. Inf marks a line with no such cell.
 
-    Such a cell can beat its row's best value only if `best[i] - rows[i] > prices[j] + columns[j]`: the row has a
-    need, the column has a cushion, and every pair whose need exceeds its cushion is in doubt.
+    `best[i]` is row i's least cost plus price within the graph. An unlisted cell (i, j) can improve on that by at
+    most `(best[i] - rows[i]) - (prices[j] + columns[j])`: a term for its row, less a term for its column.
     """
 
     rows: np.ndarray
     columns: np.ndarray
 
-    def doubt(self, best: np.ndarray, prices: np.ndarray) -> float:
-        """The most, for each row, that cells outside the graph could save: were the neediest rows to get the least
-        cushioned columns."""
-        needs, cushions = np.sort(best - self.rows)[::-1], np.sort(prices + self.columns)
-        return float(np.maximum(needs - cushions, 0).sum() / len(best))
+    def unlisted_gap(self, best: np.ndarray, prices: np.ndarray) -> float:
+        """An upper bound on what unlisted cells could take off the total, divided by the number of rows.
 
-    def suspects(self, best: np.ndarray, prices: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
-        """The fewest rows and columns that between them hold every cell in doubt by more than `margin`."""
-        needs, cushions = best - self.rows - margin, prices + self.columns
-        levels = np.sort(needs)[::-1]
-        level = levels[np.argmin(np.arange(len(best)) + np.searchsorted(np.sort(cushions), levels))]
-        return np.flatnonzero(needs > level), np.flatnonzero(cushions < level)
+        An assignment uses each row and column once. Its improvements add up to the most when the largest row term
+        is paired with the smallest column term, and so on down.
+        """
+        row_terms, column_terms = np.sort(best - self.rows)[::-1], np.sort(prices + self.columns)
+        return float(np.maximum(row_terms - column_terms, 0).sum() / len(best))
+
+    def lines_to_rescan(self, best: np.ndarray, prices: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
+        """The fewest rows and columns that cover every unlisted cell that might improve its row by over `margin`."""
+        row_terms, column_terms = best - self.rows - margin, prices + self.columns
+        levels = np.sort(row_terms)[::-1]
+        level = levels[np.argmin(np.arange(len(best)) + np.searchsorted(np.sort(column_terms), levels))]
+        return np.flatnonzero(row_terms > level), np.flatnonzero(column_terms < level)

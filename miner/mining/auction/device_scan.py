@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from miner.mining.arrays import slices
-from miner.mining.auction.shortlist import STONES, Shortlists
+from miner.mining.auction.shortlist import SAMPLED_CELLS, Shortlists
 from miner.mining.costs import from_cosine_costs
 from miner.mining.hardness import noise_level
 from miner.mining.problem import Overlay
@@ -21,12 +21,12 @@ def blocks_on_device(
 ) -> Iterator[tuple[slice, torch.Tensor]]:
     """Each part of `lines` with its rows of the problem, in float32."""
     device = torch.device(costs.device)
-    units, families, groups, used, all_lines, line_keys, keys = (
+    units, classes, groups, used, all_lines, line_keys, keys = (
         torch.tensor(array, device=device)
         for array in (
             costs.units,
-            overlay.kinship.families,
-            overlay.kinship.groups,
+            overlay.exclusions.classes,
+            overlay.exclusions.groups,
             overlay.used,
             lines,
             *(keys.astype(np.int64) for keys in overlay.noise_keys),
@@ -40,7 +40,7 @@ def blocks_on_device(
             block = from_cosine_costs((units[rows] @ units.T).float().mul_(-0.5).add_(0.5), costs.metric)
         if overlay.noise_step:
             block += noise_level(line_keys[rows, None], keys).float().mul_(float(overlay.noise_step))
-        block.masked_fill_((families[rows, None] == families) | (groups[rows, None] == groups), torch.inf)
+        block.masked_fill_((classes[rows, None] == classes) | (groups[rows, None] == groups), torch.inf)
         yield part, block.scatter_(1, used[rows].long(), torch.inf)
 
 
@@ -50,14 +50,14 @@ def _rounds_products(device: torch.device) -> bool:
     return backend.matmul.fp32_precision not in ("ieee", "none")
 
 
-def fill_on_device(out: Shortlists, block: torch.Tensor, offsets: torch.Tensor, blur: float, seed: int) -> None:
-    """Like `shortlist.fill`. Ties are broken by a random dither below `blur`, which the limits then give up."""
+def fill_on_device(out: Shortlists, block: torch.Tensor, offsets: torch.Tensor, tie_width: float, seed: int) -> None:
+    """Like `shortlist.fill`. Ties are broken by noise below `tie_width`, which is taken off the limits."""
     height, size = block.shape
-    count = (out.cells.shape[1] - STONES) // 2
+    count = (out.cells.shape[1] - SAMPLED_CELLS) // 2
     generator = torch.Generator(block.device).manual_seed(seed + int(out.lines[0]))
     buckets = max(-(-size // _BUCKET), count + 1)
     values = torch.rand((height, _BUCKET * buckets), generator=generator, dtype=torch.float64, device=block.device)
-    values[:, :size].mul_(blur).add_(block).add_(offsets)
+    values[:, :size].mul_(tie_width).add_(block).add_(offsets)
     values[:, size:] = torch.inf
 
     # The best cells lie in as many of the best buckets, so only those are searched.
@@ -65,9 +65,9 @@ def fill_on_device(out: Shortlists, block: torch.Tensor, offsets: torch.Tensor, 
     inside = (opened[:, :, None] + buckets * torch.arange(_BUCKET, device=block.device)).flatten(1)
     least, places = values.gather(1, inside).topk(count + 1, largest=False)
 
-    # The stepping stones are the best of 1, 2, 4, ... cells drawn at random.
-    draws = torch.randint(size, (height, 2 ** (STONES - 1)), generator=generator, device=block.device)
-    records = values.gather(1, draws).cummin(dim=1).indices[:, [2**k - 1 for k in range(STONES)]]
+    # The sampled cells are the best of 1, 2, 4, ... cells drawn at random.
+    draws = torch.randint(size, (height, 2 ** (SAMPLED_CELLS - 1)), generator=generator, device=block.device)
+    records = values.gather(1, draws).cummin(dim=1).indices[:, [2**k - 1 for k in range(SAMPLED_CELLS)]]
     cells = torch.cat([inside.gather(1, places), draws.gather(1, records)], dim=1)
 
     found, order = values.gather(1, cells).sort(dim=1, stable=True)  # Forbidden cells go last, as padding.
@@ -75,4 +75,4 @@ def fill_on_device(out: Shortlists, block: torch.Tensor, offsets: torch.Tensor, 
     width = cells.shape[1]
     out.cells[:, :width] = torch.where(allowed, cells, -1).cpu().numpy()  # Waits for the GPU.
     out.costs[:, :width] = torch.where(allowed, block.gather(1, cells), 0).cpu().numpy()
-    out.limits[:] = least[:, -1].cpu().numpy() - blur
+    out.limits[:] = least[:, -1].cpu().numpy() - tie_width

@@ -11,32 +11,32 @@ from miner.mining.errors import Infeasible
 from miner.mining.problem import Problem
 
 
-def bottleneck(graph: Graph, choices: np.ndarray, checkpoint: CancelCheck) -> tuple[np.ndarray, np.ndarray] | None:
-    """Grows the matching `choices` as far as it goes.
+def bottleneck(graph: Graph, assigned: np.ndarray, check_cancel: CancelCheck) -> tuple[np.ndarray, np.ndarray] | None:
+    """Grows the matching `assigned` as far as it goes.
 
     Unless it is then full, returns some rows, and a mask of the fewer columns that are all they can reach.
     """
-    size = len(choices)
-    owners = owners_of(choices)
-    while len(free := np.flatnonzero(choices < 0)):
-        checkpoint()
+    size = len(assigned)
+    owners = owners_of(assigned)
+    while len(free := np.flatnonzero(assigned < 0)):
+        check_cancel()
         parents, queue = np.full(size, -1), np.resize(free, size)
-        reached = _grow(graph.starts, graph.columns, choices, owners, parents, np.arange(size), queue, len(free))
-        if (choices[free] < 0).all():
+        reached = _grow(graph.starts, graph.columns, assigned, owners, parents, np.arange(size), queue, len(free))
+        if (assigned[free] < 0).all():
             return np.sort(queue[:reached]), parents >= 0
     return None
 
 
-def completed(problem: Problem, choices: np.ndarray, checkpoint: CancelCheck) -> Shortlists:
-    """The cells of a full assignment, grown from the matching `choices` over every allowed cell, at one bit each."""
+def completed(problem: Problem, assigned: np.ndarray, check_cancel: CancelCheck) -> Shortlists:
+    """The cells of a full assignment, grown from the matching `assigned` over every allowed cell, at one bit each."""
     allowed = [
         int.from_bytes(row, "little")
-        for _, block in problem.blocks(checkpoint)
+        for _, block in problem.blocks(check_cancel)
         for row in np.packbits(block < np.inf, axis=1, bitorder="little")
     ]
-    taken, owners = choices.tolist(), owners_of(choices).tolist()
-    for root in np.flatnonzero(choices < 0).tolist():
-        checkpoint()
+    taken, owners = assigned.tolist(), owners_of(assigned).tolist()
+    for root in np.flatnonzero(assigned < 0).tolist():
+        check_cancel()
         parents: dict[int, int] = {}
         column = _nearest_free_column(root, allowed, owners, parents)
         while column >= 0:
@@ -44,7 +44,7 @@ def completed(problem: Problem, choices: np.ndarray, checkpoint: CancelCheck) ->
             taken[row], column = column, taken[row]
     cells = Shortlists.blank(np.arange(len(problem)), 0)
     cells.cells[:, 0] = taken
-    for part, block in problem.blocks(checkpoint):
+    for part, block in problem.blocks(check_cancel):
         cells.costs[part, :1] = np.take_along_axis(block, cells.cells[part, :1], axis=1)
     return cells
 
@@ -69,10 +69,10 @@ def too_few_columns(rows: int, columns: int) -> Infeasible:
     return Infeasible(f"no assignment exists: {rows} rows allow only {columns} columns between them")
 
 
-def owners_of(choices: np.ndarray) -> np.ndarray:
+def owners_of(assigned: np.ndarray) -> np.ndarray:
     """Each column's row, or -1, given each row's column, or -1."""
-    owners = np.full(len(choices) + 1, -1)
-    owners[choices] = np.arange(len(choices))
+    owners = np.full(len(assigned) + 1, -1)
+    owners[assigned] = np.arange(len(assigned))
     return owners[:-1]
 
 
@@ -80,7 +80,7 @@ def owners_of(choices: np.ndarray) -> np.ndarray:
 def _grow(
     starts: np.ndarray,
     columns: np.ndarray,
-    choices: np.ndarray,
+    assigned: np.ndarray,
     owners: np.ndarray,
     parents: np.ndarray,
     roots: np.ndarray,
@@ -93,15 +93,15 @@ def _grow(
         i = queue[head]
         head += 1
         for e in range(starts[i], starts[i + 1]):
-            if choices[roots[i]] >= 0:
+            if assigned[roots[i]] >= 0:
                 break
             j = int64(columns[e])
             if owners[j] < 0:
                 parents[j] = i
                 while j >= 0:
                     owners[j] = row = parents[j]
-                    choices[row], j = j, choices[row]
-        if choices[roots[i]] < 0:
+                    assigned[row], j = j, assigned[row]
+        if assigned[roots[i]] < 0:
             for e in range(starts[i], starts[i + 1]):
                 j = int64(columns[e])
                 if parents[j] < 0:

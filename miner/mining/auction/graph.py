@@ -34,18 +34,18 @@ class Graph(NamedTuple):
         _rebuild(*self, used, new.lines, new.cells, new.costs, columns, *np.zeros((2, size), np.int64), *out)
         return Graph(out.starts, out.columns[: out.starts[-1]], out.costs[: out.starts[-1]])
 
-    def halved(self, prices: np.ndarray, choices: np.ndarray) -> "Graph":
+    def halved(self, prices: np.ndarray, assigned: np.ndarray) -> "Graph":
         """Only the chosen cells, and the half that are closest to being their row's best."""
         lengths = np.diff(self.starts)
-        behind = self.costs + prices[self.columns] - np.repeat(self.measure(prices, choices)[0], lengths)
-        keep = (behind <= np.median(behind[::17])) | (self.columns == np.repeat(choices, lengths))
+        behind = self.costs + prices[self.columns] - np.repeat(self.measure(prices, assigned)[0], lengths)
+        keep = (behind <= np.median(behind[::17])) | (self.columns == np.repeat(assigned, lengths))
         starts = np.r_[0, np.add.reduceat(keep, self.starts[:-1], dtype=np.int64).cumsum()]
         return Graph(starts, self.columns[keep], self.costs[keep])
 
-    def measure(self, prices: np.ndarray, choices: np.ndarray) -> np.ndarray:
+    def measure(self, prices: np.ndarray, assigned: np.ndarray) -> np.ndarray:
         """For each row: its least cost plus price, and the cost of its chosen cell (inf where it has none)."""
         out = np.empty((2, len(prices)))
-        _measure(*self, prices, choices, *out)
+        _measure(*self, prices, assigned, *out)
         return out
 
 
@@ -109,15 +109,15 @@ def _measure(
     columns: np.ndarray,
     costs: np.ndarray,
     prices: np.ndarray,
-    choices: np.ndarray,
+    assigned: np.ndarray,
     out_best: np.ndarray,
     out_chosen: np.ndarray,
 ) -> None:
-    for i in range(len(choices)):
+    for i in range(len(assigned)):
         best = chosen = np.inf
         for e in range(uint64(starts[i]), uint64(starts[i + 1])):
             value = costs[e] + prices[columns[e]]
             best = value if value < best else best
-            if columns[e] == choices[i]:
+            if columns[e] == assigned[i]:
                 chosen = costs[e]
         out_best[i], out_chosen[i] = best, chosen

@@ -1,4 +1,4 @@
-"""Shortest augmenting paths: they place the last rows exactly, where bidding would crawl."""
+"""Shortest augmenting paths: they place the last rows exactly, where bidding would be slow."""
 
 import numpy as np
 from numpy import int64, uint64
@@ -11,15 +11,15 @@ from miner.mining.cancelling import CancelCheck
 _ROWS_AT_ONCE = 50_000
 
 
-def augment(graph: Graph, prices: np.ndarray, choices: np.ndarray, checkpoint: CancelCheck) -> None:
+def augment(graph: Graph, prices: np.ndarray, assigned: np.ndarray, check_cancel: CancelCheck) -> None:
     """Gives every free row a column, leaving no row further from its best value. The graph must be feasible."""
     size = len(prices)
-    owners, queue = owners_of(choices), np.flatnonzero(choices < 0)
+    owners, queue = owners_of(assigned), np.flatnonzero(assigned < 0)
     scratch = (np.full(size, np.inf), *np.empty((4, size), np.int64))
     free = len(queue)
     while free:
-        checkpoint()
-        free = _augment(graph, prices, choices, owners, queue, free, *scratch)
+        check_cancel()
+        free = _augment(graph, prices, assigned, owners, queue, free, *scratch)
 
 
 @helper
@@ -43,7 +43,7 @@ def _sift(heap: np.ndarray, places: np.ndarray, distances: np.ndarray, size: int
 def _augment(
     graph: Graph,
     prices: np.ndarray,
-    choices: np.ndarray,
+    assigned: np.ndarray,
     owners: np.ndarray,
     queue: np.ndarray,
     free: int,
@@ -96,6 +96,6 @@ def _augment(
             distances[heap[k]] = np.inf
         while goal >= 0:
             owners[goal] = i = parents[goal]
-            choices[i], goal = goal, choices[i]
+            assigned[i], goal = goal, assigned[i]
         work += settled + 1
     return free

@@ -16,18 +16,18 @@ from miner.mining.hardness import noise_level
 # A tile of the row is DEPTH runs of LANES cells, and a bucket is one lane of a tile.
 LANES, DEPTH = 64, 16
 TILE = LANES * DEPTH
-STONES = 8
+SAMPLED_CELLS = 8
 _BUCKET_STRIDE = 1_000_003  # A prime above any number of buckets, so that a walk by it meets them all.
 
-scramble = helper(noise_level)
+hash_pair = helper(noise_level)
 
 
 @dataclass(frozen=True)
 class Shortlists:
     """For each scanned line, some of its cells, and a limit that no other cell's value is below.
 
-    Beside its best cells a line has a few stepping stones: cells of all ranks, which let prices find their level
-    when the best cells alone would fit no assignment.
+    Beside its best cells a line has a few sampled cells of all ranks. Where the best cells alone hold no good
+    assignment, these stop prices from rising too far.
     """
 
     lines: np.ndarray  # (r,) int64
@@ -37,19 +37,21 @@ class Shortlists:
 
     @staticmethod
     def blank(lines: np.ndarray, count: int) -> "Shortlists":
-        shape = (len(lines), 2 * count + STONES)
+        shape = (len(lines), 2 * count + SAMPLED_CELLS)
         return Shortlists(lines, np.full(shape, -1, np.int32), np.zeros(shape), np.empty(len(lines)))
 
     def __getitem__(self, part: slice) -> "Shortlists":
         return Shortlists(self.lines[part], self.cells[part], self.costs[part], self.limits[part])
 
 
-def fill(out: Shortlists, block: np.ndarray, rows: np.ndarray, offsets: np.ndarray, blur: float, seed: int) -> None:
-    """Fills `out` from these rows of `block`. Values within `blur` of a limit count as tied with it."""
+def fill(
+    out: Shortlists, block: np.ndarray, rows: np.ndarray, offsets: np.ndarray, tie_width: float, seed: int
+) -> None:
+    """Fills `out` from these rows of `block`. Values within `tie_width` of a limit count as tied with it."""
     length = max(len(offsets) + TILE, out.cells.shape[1])
     seeds = out.lines + seed
     scratch = (*np.empty((2, length)), *np.empty((2, length), np.int64))
-    if not _fill(read_only(block), rows, seeds, offsets, float(blur), *scratch, out.cells, out.costs, out.limits):
+    if not _fill(read_only(block), rows, seeds, offsets, float(tie_width), *scratch, out.cells, out.costs, out.limits):
         raise InputError("cost holds NaN or minus infinity")
 
 
@@ -104,7 +106,7 @@ def _fill(
     rows: np.ndarray,
     seeds: np.ndarray,
     offsets: np.ndarray,
-    blur: float,
+    tie_width: float,
     minima: np.ndarray,
     values: np.ndarray,
     found: np.ndarray,
@@ -113,7 +115,7 @@ def _fill(
     out_costs: np.ndarray,
     out_limits: np.ndarray,
 ) -> bool:
-    size, room = len(offsets), out_cells.shape[1] - STONES
+    size, room = len(offsets), out_cells.shape[1] - SAMPLED_CELLS
     count, buckets = room // 2, (size // TILE + 1) * LANES
     for r in range(len(rows)):
         costs = block[rows[r]]
@@ -129,42 +131,42 @@ def _fill(
             values[group] = least
         tie = _select(values, room, count)
 
-        hot = taken = kept = int64(0)
+        open_count = taken = kept = int64(0)
         for b in range(buckets):
-            opened[uint64(hot)] = b
-            hot += minima[b] < tie - blur
-        for h in range(hot):
+            opened[uint64(open_count)] = b
+            open_count += minima[b] < tie - tie_width
+        for h in range(open_count):
             j = opened[h] // LANES * TILE + opened[h] % LANES
             for _ in range(DEPTH):
                 if j < size:
                     found[uint64(taken)], values[uint64(taken)] = j, costs[uint64(j)] + offsets[uint64(j)]
-                    taken += values[uint64(taken)] < tie - blur
+                    taken += values[uint64(taken)] < tie - tie_width
                 j += LANES
         if taken > room:
             tie = _select(values, taken, room)
-        out_limits[r] = limit = tie - blur
+        out_limits[r] = limit = tie - tie_width
         for k in range(taken):
             out_cells[r, kept] = found[k]
             kept += costs[found[k]] + offsets[found[k]] < limit
 
-        # Each row draws its own ties: if all took the first few, they would fight over the same columns.
-        draw = scramble(seeds[r], size)
+        # Each row picks among ties at random: if all took the first few, they would want the same columns.
+        draw = hash_pair(seeds[r], size)
         b, stride = draw % buckets, _BUCKET_STRIDE % buckets
         for _ in range(buckets if tie < np.inf else 0):
             if kept >= count:
                 break
             b += stride - buckets if b + stride >= buckets else stride
-            if minima[b] <= tie + blur:
-                draw = scramble(draw, seeds[r])
+            if minima[b] <= tie + tie_width:
+                draw = hash_pair(draw, seeds[r])
                 for level in range(DEPTH):
                     j = b // LANES * TILE + (draw + level) % DEPTH * LANES + b % LANES
-                    if j < size and limit <= costs[j] + offsets[j] <= tie + blur:
+                    if j < size and limit <= costs[j] + offsets[j] <= tie + tie_width:
                         out_cells[r, kept] = j
                         kept += 1
                         break
 
-        # The record lows of a random walk along the row are stepping stones with ranks even on a log scale.
-        least, j, stride, last = np.inf, draw % size, scramble(draw, seeds[r]) % size, kept + STONES
+        # The sampled cells: each new minimum of a random walk along the row. Their ranks are even on a log scale.
+        least, j, stride, last = np.inf, draw % size, hash_pair(draw, seeds[r]) % size, kept + SAMPLED_CELLS
         for _ in range(size // room + 1):
             j += stride - size if j + stride >= size else stride
             value = costs[uint64(j)] + offsets[uint64(j)]
