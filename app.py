@@ -19,13 +19,13 @@ with run_page("Overview", "What the miner is doing, and how the model is coming 
     if view.status.active and not view.has_mined:
         overview.welcome(view)
         raise NothingToShow
-    with st.container(key="advice"):
+    with st.container(key="optional-advice"):
         overview.state_notice(view)
         show_advice(view)
     curves = read_curves(view)
     stats(*overview.headline(view, curves))
 
-    with st.container(gap="xsmall", key="hardest-pairs"), explained():
+    with st.container(gap="xsmall", key="optional-pairs"), explained():
         if (pairs := list_pairs(view, "different")) is not None:
             heading(f"Hardest different pairs of epoch {view.epoch}")
             clickable("hardest", gallery(view, with_facts(view, pairs.head(4), "different"), one_row=True))

@@ -21,7 +21,7 @@ import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from miner import PairMiner
-from miner.dashboard.shell.page import PAGES as SCRIPTS
+from miner.dashboard.shell.navigation import PAGES as SCRIPTS
 from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
 from miner.data.options import DEMO

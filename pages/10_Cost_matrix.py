@@ -8,8 +8,9 @@ from miner.dashboard.queries import matrix
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable, plot
+from miner.dashboard.ui.epochs import epoch_picker
 from miner.dashboard.ui.markup import tag
-from miner.dashboard.ui.widgets import caption, epoch_picker
+from miner.dashboard.ui.widgets import caption
 from miner.dashboard.views import matrix_panel
 from miner.dashboard.views.matrix_figure import matrix_figure
 from miner.dashboard.views.missing import explain_missing_snapshot

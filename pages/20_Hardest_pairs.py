@@ -6,9 +6,10 @@ from miner.dashboard.queries.pairs import LISTS, Filters, filter_pairs, list_pai
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.epochs import epoch_picker
 from miner.dashboard.ui.gallery import gallery
 from miner.dashboard.ui.markup import join
-from miner.dashboard.ui.widgets import caption, empty_state, epoch_picker, pager
+from miner.dashboard.ui.widgets import caption, empty_state, pager
 from miner.dashboard.views.missing import explain_missing_snapshot
 
 PER_PAGE = 24
@@ -24,8 +25,7 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.")
         which = url.switch("Pairs", "list", LISTS, resets=("page",))
         identity = url.search("Identity", "name", resets=("page",))
         file = url.search("File name", "file", resets=("page",))
-        with st.popover("Cost", icon=":material/filter_alt:" if url.text("cost") else None):
-            cost = url.share_range("Cost from and to", "cost", resets=("page",))
+        cost = 0, 1
         download = st.empty()
     pairs = list_pairs(view, which)
     if pairs is None and which == "matrix":

@@ -4,7 +4,8 @@ import streamlit as st
 
 from miner.dashboard.queries.drift import read_drift, read_staleness
 from miner.dashboard.shell.page import run_page
-from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, epoch_picker, stats
+from miner.dashboard.ui.epochs import epoch_picker
+from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, stats
 from miner.dashboard.views import drift_figures as figures
 from miner.dashboard.views.advice import show_advice
 
@@ -13,7 +14,7 @@ with run_page("Drift", "How the costs move as the model learns, and whether mini
     drift = read_drift(view, view.epochs)
     if drift.epochs.empty:
         empty_state("No distributions yet", "They begin with the first epoch that follows a refresh.")
-    with st.container(key="advice"):
+    with st.container(key="optional-advice"):
         show_advice(view)
     stats(*figures.drift_stats(drift, view.epoch))
 

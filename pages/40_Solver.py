@@ -4,8 +4,9 @@ import streamlit as st
 
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.epochs import require_mining
 from miner.dashboard.ui.markup import join
-from miner.dashboard.ui.widgets import Chart, charts, empty_state, pager, require_mining, stats, table
+from miner.dashboard.ui.widgets import Chart, charts, empty_state, pager, stats, table
 from miner.dashboard.views import solver
 from miner.dashboard.views.advice import show_advice
 
@@ -14,7 +15,7 @@ with run_page("Solver", "What each epoch's assignment took, and how close to the
     epochs = view.epochs
     if epochs.empty:
         empty_state("No solve yet", "This run has costs, but has not chosen an epoch's pairs.")
-    with st.container(key="advice"):
+    with st.container(key="optional-advice"):
         show_advice(view)
     stats(*solver.solver_stats(epochs))
 

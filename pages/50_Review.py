@@ -6,8 +6,9 @@ from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.epochs import require_mining
 from miner.dashboard.ui.markup import tag
-from miner.dashboard.ui.widgets import caption, empty_state, pager, require_mining, stats
+from miner.dashboard.ui.widgets import caption, empty_state, pager, stats
 from miner.dashboard.views import review
 from miner.dashboard.views.details import is_open, pair_sides
 from miner.dashboard.views.verdicts import list_verdicts, show_contradictions, verdict_row

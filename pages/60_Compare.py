@@ -4,8 +4,8 @@ import streamlit as st
 
 from miner.dashboard.queries.curves import SCORES
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.shell import live
-from miner.dashboard.shell.errors import attempt, explained
+from miner.dashboard.shell import actions, live
+from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui import url
 from miner.dashboard.ui.widgets import Chart, charts, empty_state, heading, notice, table
@@ -22,7 +22,7 @@ with run_page("Compare", "Is mining helping? Train a control on random pairs, an
         with st.popover("Fork a control", icon=":material/call_split:", disabled=view.status.own_loop):
             hardness = st.number_input("Hardness", 0.0, 1.0, None, 0.05, placeholder="Empty for random pairs")
             st.caption("It goes on from this run's last checkpoint or, if this run has finished, from its start.")
-            st.button("Start", type="primary", on_click=attempt, args=(lambda: compare.start_control(view, hardness),))
+            actions.button("Start", "fork", lambda: compare.start_control(view, hardness), type="primary")
     if not others:
         empty_state("Nothing to compare yet", "Choose other runs above, or fork a control from this one.")
     views = [view, *(RunView(other, read_status(other)) for other in others)]

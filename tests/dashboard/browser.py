@@ -15,7 +15,8 @@ from tests.sample_data import command, wait_until
 
 # The script has ended, and every component has drawn what it was sent.
 DRAWN = """() => document.querySelector("[data-test-script-state=notRunning] .pm-header")
-    && [...document.querySelectorAll("[data-testid=stBidiComponentRegular]")].every((it) => it.childElementCount > 1)
+    && [...document.querySelectorAll("[data-testid=stBidiComponentRegular]")]
+        .every((it) => it.childElementCount > 1 || it.closest("[class*=st-key-unseen-]"))
     && !document.querySelector(".pm-plot[aria-busy=true], [data-testid=stSkeleton]")"""
 
 

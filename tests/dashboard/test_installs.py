@@ -9,7 +9,7 @@ import venv
 import psutil
 import pytest
 
-from miner.dashboard.shell.page import PAGES
+from miner.dashboard.shell.navigation import PAGES
 from miner.runs.run import Run
 from tests.dashboard.browser import DRAWN, dashboard, stop_miner
 from tests.dashboard.small_runs import ROOT

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from miner.dashboard.shell import run_list
-from miner.dashboard.shell.page import PAGES
+from miner.dashboard.shell.navigation import PAGES
 from miner.dashboard.ui import url
 from miner.errors import InputError
 from miner.runs.launch import create_run

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from miner.cli import main
-from miner.dashboard.shell.page import PAGES
+from miner.dashboard.shell.navigation import PAGES
 from miner.runs.history import read_epochs, read_pairs
 from miner.runs.run import FORMAT_VERSION, Run
 from miner.runs.snapshots import read_snapshot

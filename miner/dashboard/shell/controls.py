@@ -1,84 +1,93 @@
 """Steering the miner. The controls show the run's own record, and send only what the user has just done."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.shell.errors import attempt
-from miner.dashboard.ui.url import on_new_value
-from miner.dashboard.ui.widgets import caption
+from miner.dashboard.shell import actions
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.markup import tag
+from miner.dashboard.ui.widgets import caption, tooltip
+from miner.errors import InputError
 from miner.runs.commands import send
 from miner.runs.launch import resume_detached
 
-MORE_EPOCHS = 10
+DEFAULT_FURTHER_EPOCHS = 10
+MOST_FURTHER_EPOCHS = 10_000
+MODE_HELP = (
+    "How each image gets its partner of another identity. Assignment solves a linear assignment problem (LAP): "
+    "the hardest pairs in which each image is a partner just once."
+)
+HARDNESS_HELP = "1 trains on the hardest assignment. Less adds noise to the costs first, down to random pairs at 0."
+REFRESH_HELP = "A refresh: the model embeds every image again, and pairs that were used may be chosen again."
 
 
-def sender(view: RunView, command: str, value: float | None = None) -> Callable[[], None]:
-    """A button's `on_click` that sends a command."""
-    return partial(attempt, partial(send, view.run, command, value))
+def command_button(view: RunView, label: str, command: str, value: float | None = None, **options: Any) -> None:
+    actions.button(label, options.pop("key", command), partial(send, view.run, command, value), **options)
 
 
 def show_controls(view: RunView) -> None:
     with st.container(gap="xsmall", key="controls"):
-        if view.status.active:
-            _steering(view)
+        if view.status.state == "stopping":
+            caption("The miner is ending. Finished epochs are kept.")
+        elif view.status.active:
+            _mode(view)
+            _hardness(view)
+            _commands(view)
         elif view.status.own_loop:
             caption("This run was recorded from your own loop, so only that loop can continue it.")
+        elif view.status.state == "finished":
+            _train_more(view)
         else:
-            _continuing(view)
+            _continue_button("Resume", partial(resume_detached, view.run))
 
 
-def _steering(view: RunView) -> None:
-    status = view.status
+def _mode(view: RunView) -> None:
+    st.html(tag("div.pm-field", tag("span", "Mining, from the next epoch", tooltip(MODE_HELP))))
+    with st.container(horizontal=True, gap=None, wrap=False, key="mode"):
+        for mode, label in (("lap", "Assignment (LAP)"), ("random", "Random")):
+            chosen = {"type": "primary", "icon": ":material/check:"} if mode == view.status.mode else {}
+            command_button(view, label, mode, width="stretch", **chosen)
 
-    def button(label: str, command: str, icon: str | None = None, *, on: bool = False, disabled: bool = False) -> None:
-        st.button(
-            label,
-            key=f"send-{command}",
-            on_click=sender(view, command),
-            icon=icon and f":material/{icon}:",
-            type="primary" if on else "secondary",
-            disabled=disabled,
-            width="stretch",
-        )
 
-    with st.container(horizontal=True, gap=None, key="mode"):
-        button("LAP", "lap", on=status.mode == "lap")
-        button("Random", "random", on=status.mode == "random")
-    # A new value makes a new slider, so a tab that has fallen behind has no old value to send back.
-    key = f"hardness-{status.uid}-{status.hardness}"
-    st.slider(
-        "Hardness",
-        0.0,
-        1.0,
-        float(status.hardness),
-        0.05,
-        key=key,
-        on_change=on_new_value(key, status.hardness, lambda hardness: sender(view, "hardness", hardness)()),
-        help="0 gives random pairs, and 1 the hardest assignment there is.",
-    )
-    asked = status.refresh_requested
-    button("Refresh requested" if asked else "Refresh now", "refresh", "refresh", disabled=asked)
-    caption("Mode, hardness and a refresh take effect at the next epoch.")
-    with st.container(horizontal=True, gap="xsmall"):
-        if status.state == "paused":
-            button("Resume", "unpause", "play_arrow", on=True)
+def _hardness(view: RunView) -> None:
+    tab, hardness = actions.outcomes(), f"{view.status.hardness:g}"
+
+    def change(value: str, _: int) -> None:
+        tab.attempt(partial(send, view.run, "hardness", float(value)))
+
+    unused = " (not used for random pairs)" if view.status.mode == "random" else ""
+    label = tag("span", "Hardness ", tag("output", hardness), unused, tooltip(HARDNESS_HELP))
+    slider = tag("input", type="range", min=0, max=1, step=0.05, value=hardness, aria_label="Hardness")
+    clickable("hardness", tag("div.pm-field.pm-slider", label, slider), on_value=change)
+
+
+def _commands(view: RunView) -> None:
+    button, asked = partial(command_button, view, width="stretch"), view.status.refresh_requested
+    label = "Recompute requested" if asked else "Recompute costs"
+    button(label, "refresh", icon=":material/refresh:", disabled=asked, help=REFRESH_HELP)
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        if view.status.state == "paused":
+            button("Resume", "unpause", icon=":material/play_arrow:", type="primary")
         else:
-            button("Pause", "pause", "pause")
-        button("Stop", "stop", "stop")
+            button("Pause", "pause", icon=":material/pause:")
+        button("Stop", "stop", icon=":material/stop:")
 
 
-def _continuing(view: RunView) -> None:
-    status = view.status
+def _train_more(view: RunView) -> None:
+    def train() -> None:
+        further = st.session_state["further-epochs"]
+        if further is None or not 1 <= further <= MOST_FURTHER_EPOCHS:
+            raise InputError(f"“Further epochs” must be from 1 to {MOST_FURTHER_EPOCHS:,}.")
+        resume_detached(view.run, view.status.epochs_done + further)
 
-    def resume() -> None:
-        more = st.session_state["more-epochs"] if status.state == "finished" else None
-        resume_detached(view.run, more and status.epochs_done + more)
+    with st.form("train-more", border=False):
+        # With limits of its own, the box would answer a number outside them with its last good one.
+        st.number_input("Further epochs", value=DEFAULT_FURTHER_EPOCHS, step=1, key="further-epochs")
+        _continue_button("Train more", train, submits=True)
 
-    if status.state == "finished":
-        st.number_input("Further epochs", 1, 10_000, MORE_EPOCHS, key="more-epochs")
-    label = "Train more" if status.state == "finished" else "Resume"
-    st.button(label, on_click=attempt, args=(resume,), icon=":material/play_arrow:", type="primary", width="stretch")
-    caption("Mode, hardness and refresh can be changed while the miner runs.")
+
+def _continue_button(label: str, action: actions.Action, *, submits: bool = False) -> None:
+    actions.button(label, label, action, submits=submits, icon=":material/play_arrow:", type="primary", width="stretch")

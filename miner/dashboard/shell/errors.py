@@ -1,21 +1,19 @@
-"""What went wrong, as a sentence in the page and never a traceback."""
+"""What went wrong. The user's problem is a sentence, and a bug is shown as one, with its traceback."""
 
 import logging
-import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.ui.fields import with_field_names
 from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.widgets import NothingToShow, notice
 from miner.errors import InputError
-from miner.runs.run import Run
+from miner.runs.logs import end_of_log
 
-REFUSAL_SECONDS = 10
-LOG_BYTES = 6000
+USERS_PROBLEMS = (InputError, OSError)
 
 
 @contextmanager
@@ -26,44 +24,34 @@ def explained(title: str = "This cannot be shown.") -> Iterator[None]:
     except NothingToShow:
         pass
     except Exception as error:
-        notice("error", title, cause(error))
+        log_if_bug(error)
+        show_error(title, error)
 
 
-def cause(error: Exception) -> str:
-    if isinstance(error, InputError | OSError):  # these are written for users
-        return str(error)
-    logging.getLogger(__name__).error("A page failed", exc_info=error)
-    return f"{type(error).__name__}: {error}. The dashboard's terminal has the details."
+def log_if_bug(error: Exception) -> None:
+    if not isinstance(error, USERS_PROBLEMS):
+        logging.getLogger(__name__).error("A bug in the dashboard", exc_info=error)
 
 
-def attempt(action: Callable[[], str | None]) -> None:
-    """Carry out a button's action. What it returns is a toast, which parses Markdown: keep users' text out of it."""
-    st.session_state.pop("refusal", None)
-    try:
-        if confirmation := action():
-            st.toast(confirmation)
-    except Exception as error:
-        st.session_state["refusal"] = cause(error), time.monotonic()
-
-
-def show_refusal() -> None:
-    """Why the last `attempt` failed. It stays through the redraws that follow at once."""
-    text, at = st.session_state.get("refusal", ("", 0))
-    if text and time.monotonic() < at + REFUSAL_SECONDS:
-        notice("error", "That did not work.", text)
+def show_error(title: str, error: Exception) -> None:
+    if isinstance(error, USERS_PROBLEMS):
+        notice("error", title, with_field_names(str(error)))
+        return
+    notice("error", "This is a bug in Pair Miner.", "It is not your doing. Please report it, with the traceback.")
+    with st.expander("Traceback"):
+        st.exception(error)
 
 
 def show_failure(view: RunView) -> None:
-    notice("error", "This run failed.", view.status.error)
-    if log := _end_of_log(view.run):
+    """Why the run failed or its last resume was refused, if either happened."""
+    status = view.status
+    if status.active or not (status.error or status.state == "failed"):
+        return
+    title = "This run failed." if status.state == "failed" else "This run could not be continued."
+    notice("error", title, with_field_names(status.error))
+    if status.state == "failed" and not status.own_loop:
+        retry = {"run": view.run.name, "retry": view.run.name}
+        st.page_link("pages/80_New_run.py", label="Edit and retry", icon=":material/edit:", query_params=retry)
+    if log := end_of_log(view.run):
         with st.expander("The miner's log"):
             st.html(tag("pre.pm-log", log))
-
-
-def _end_of_log(run: Run) -> str:
-    try:
-        with run.log_file.open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
-            return log.read().decode(errors="replace").strip()
-    except OSError:  # a miner in the foreground writes to its terminal instead
-        return ""

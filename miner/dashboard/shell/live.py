@@ -1,80 +1,99 @@
-"""Keeping a page current: a small fragment polls the run, and the page is redrawn only when there is news."""
+"""Keeping a page current. A small fragment polls the run, and marks the page as outdated when there is news.
+
+The browser then asks for the redraw (see page.js). One that the server started could overtake what the user has
+just chosen.
+"""
+
+from collections.abc import Callable
 
 import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.shell.run_list import Selection, read_selection
-from miner.dashboard.ui import wording
-from miner.dashboard.ui.markup import Html, tag
+from miner.dashboard.queries.selection import Selection, read_selection
+from miner.dashboard.ui.components import component
+from miner.dashboard.ui.markup import Html, join, tag
 from miner.data.words import count_of
 from miner.runs.status import Status
 
 ACTIVE_POLL_SECONDS = 1.5
 RESTING_POLL_SECONDS = 3.0
+OUTDATED = tag("span.pm-outdated", hidden="")
+
+
+def redraw_when_outdated() -> None:
+    component("page")(key="unseen-page", on_redraw_change=lambda: None)
 
 
 def watch(drawn: Selection, *, redraw_on_records: bool) -> None:
     """Show the miner's state, and keep it and the page up to date."""
-    news = _news(drawn, redraw_on_records)
+    active = drawn.view and drawn.view.status.active
     unshown = [drawn]
 
-    @st.fragment(run_every=ACTIVE_POLL_SECONDS if drawn.view and drawn.view.status.active else RESTING_POLL_SECONDS)
-    def poll() -> None:
+    def state() -> Html:
         now = unshown.pop() if unshown else read_selection(drawn.name)
-        if _news(now, redraw_on_records) != news:
-            st.rerun()
-        if now.view:
-            st.html(state_card(now.view.status))
+        outdated = _shown(now, redraw_on_records) != _shown(drawn, redraw_on_records)
+        return join(state_card(now.view.status) if now.view else None, OUTDATED if outdated else None)
 
-    poll()
-
-
-def show_progress(view: RunView) -> None:
-    """The miner's state once more, for a page that has nothing else to show yet."""
-
-    @st.fragment(run_every=ACTIVE_POLL_SECONDS)
-    def poll() -> None:
-        if now := read_selection(view.run.name).view:
-            st.html(state_card(now.status))
-
-    poll()
+    _poll(state, ACTIVE_POLL_SECONDS if active else RESTING_POLL_SECONDS)
 
 
 def follow(others: list[RunView]) -> None:
     """Redraw the page when other runs that it shows have news."""
 
-    @st.fragment(run_every=RESTING_POLL_SECONDS)
+    def is_current(drawn: RunView) -> bool:
+        now = read_selection(drawn.run.name).view
+        return now is not None and now.version == drawn.version
+
+    with st.container(key="unseen-follow"):
+        _poll(lambda: Html() if all(map(is_current, others)) else OUTDATED, RESTING_POLL_SECONDS)
+
+
+def show_task(view: RunView) -> None:
+    """The progress of the miner's present task, for a page that has nothing else to show yet."""
+
+    def task() -> Html:
+        status = (read_selection(view.run.name).view or view).status
+        bar = _bar(status.task, status.task_done, status.task_total)
+        return tag(f"div.pm-state.pm-{status.state}", bar, _task(status))
+
+    _poll(task, ACTIVE_POLL_SECONDS)
+
+
+def state_card(status: Status) -> Html:
+    """Its bar is always the epochs done, of those planned."""
+    done, planned = status.epochs_done, status.epochs_planned
+    epochs = f"{done:,} of {count_of(planned, 'epoch')}" if planned else count_of(done, "epoch")
+    return tag(
+        f"div.pm-state.pm-{status.state}",
+        tag("div", tag("strong", status.state.capitalize()), tag("span", epochs)),
+        _bar("Epochs done", done, planned) if planned else None,
+        _task(status) if status.active else None,
+    )
+
+
+def _poll(draw: Callable[[], Html], seconds: float) -> None:
+    @st.fragment(run_every=seconds)
     def poll() -> None:
-        for drawn in others:
-            now = read_selection(drawn.run.name).view
-            if now is None or now.version != drawn.version:
-                st.rerun()
+        st.html(tag("div", draw()))
 
     poll()
 
 
-def state_card(status: Status) -> Html:
-    planned = status.epochs_planned
-    epochs = (
-        f"{status.epochs_done:,} of {count_of(planned, 'epoch')}" if planned else count_of(status.epochs_done, "epoch")
-    )
-    doing = status.task if status.active else wording.mining(status.mode, status.hardness)
-    if status.active:
-        share = status.task_done / status.task_total if status.task_total else 0
-    else:
-        share = min(1, status.epochs_done / (planned or status.epochs_done or 1))
-    return tag(
-        f"div.pm-state.pm-{status.state}",
-        tag("div", tag("strong", status.state.capitalize()), tag("span", epochs)),
-        tag("div.pm-progress", tag("div", style=f"width: {share:.0%}")),
-        tag("div", tag("span", doing), tag("span", f"{share:.0%}" if status.active and status.task_total else "")),
-    )
+def _bar(label: str, done: int, total: int) -> Html:
+    share = min(1, done / total) if total else 0
+    filled = tag("div", style=f"width: {share:.0%}")
+    return tag("div.pm-progress", filled, role="progressbar", aria_label=label, aria_valuenow=round(100 * share))
 
 
-def _news(selection: Selection, records: bool) -> tuple[object, ...]:
+def _task(status: Status) -> Html:
+    share = f": {status.task_done / status.task_total:.0%}" if status.task_total else ""
+    return tag("p", status.task, share, title=status.task)
+
+
+def _shown(selection: Selection, records: bool) -> tuple[object, ...]:
     """All that a page shows, apart from the progress of the miner's task."""
     if selection.view is None:
-        return selection.names, selection.problem
+        return selection.states, selection.problem
     status = selection.view.status
-    controls = status.uid, status.state, status.mode, status.hardness, status.refresh_requested
-    return selection.names, controls, records and selection.view.version
+    controls = status.uid, status.state, status.mode, status.hardness, status.refresh_requested, status.error
+    return selection.states, controls, records and selection.view.version

@@ -1,37 +1,59 @@
-"""Two small browser components: a block of clickable HTML, and a plotly chart that keeps its zoom."""
+"""The browser components: a block of clickable HTML, and a plotly chart that keeps its zoom."""
 
 import json
 from base64 import b64encode
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
-from miner.dashboard.ui import url
 from miner.dashboard.ui.markup import Html
 
 Figure = dict[str, Any]  # plotly's own schema. Its Python classes would take longer to check it than to draw it.
+_ASSETS = files("miner.dashboard.ui") / "assets"
 
 
 @cache
 def asset(name: str) -> str:
-    return (files("miner.dashboard.ui") / "assets" / name).read_text(encoding="utf-8")
+    return (_ASSETS / name).read_text(encoding="utf-8")
 
 
-def clickable(key: str, html: Html) -> None:
-    """Show HTML whose `markup.link`s work. One with a `data_key` also answers to that key."""
+@cache
+def stylesheet() -> str:
+    """Every CSS file. The pages' own come after style.css, so that they can override it."""
+    names = sorted(file.name for file in _ASSETS.iterdir() if file.name.endswith(".css"))
+    return "\n".join(map(asset, sorted(names, key=lambda name: name != "style.css")))
 
-    def follow() -> None:
-        if pressed := st.session_state[key]["press"]:
-            url.update(**pressed["to"])
-            if pressed["inDialog"]:
-                st.rerun()  # the whole page, where Streamlit would redraw only the dialog
 
-    _component("clickable")(key=key, data={"html": html}, on_press_change=follow)
+def component(name: str) -> Callable[..., Any]:
+    """The component whose script is assets/`name`.js."""
+    return st.components.v2.component(f"pair_miner_{name}", js=asset(f"{name}.js"), isolate_styles=False)
+
+
+def clickable(
+    key: str,
+    html: Html,
+    *,
+    width: Literal["stretch", "content"] = "stretch",
+    version: int = 0,
+    on_value: Callable[[str, int], None] | None = None,
+) -> None:
+    """Show HTML whose links and `url.field`s work, and which keeps focus and half-typed text when it is redrawn.
+
+    A link or button with a `data_key` also answers to that key. `on_value` hears the value of a pressed
+    `markup.action` or of any other changed input, with the `version` that was on the screen.
+    """
+    key = f"html-{key}"
+
+    def report() -> None:
+        if on_value and (given := st.session_state[key]["given"]):
+            on_value(given["value"], given["version"])
+
+    component("clickable")(key=key, data={"html": str(html), "version": version}, width=width, on_given_change=report)
 
 
 def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | None = None) -> None:
@@ -41,24 +63,20 @@ def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | 
     """
 
     def report() -> None:
-        if on_event and (event := st.session_state[key]["event"]):
+        if on_event and (event := st.session_state[f"plot-{key}"]["event"]):
             on_event(event)
 
     # Declaring a folder is Streamlit's way to serve its files: here, the plotly.js that comes with plotly.
     library = declare_component("plotly", path=str(files("plotly") / "package_data"))
     data = {
         "name": key,
-        "run": url.text("run"),
+        "run": st.query_params.get("run"),
         "figure": json.dumps(figure, default=_typed_array),
         "library": f"component/{library.name}/plotly.min.js",
         "reports": on_event is not None,
     }
-    _component("plot")(key=key, data=data, height=figure["layout"]["height"], on_event_change=report)
-
-
-def _component(name: str) -> Callable[..., Any]:
-    script = asset("theme.js") + asset(f"{name}.js")
-    return st.components.v2.component(f"pair_miner_{name}", js=script, isolate_styles=False)
+    height = figure["layout"].get("height", "content")  # with none, the chart is square
+    component("plot")(key=f"plot-{key}", data=data, height=height, on_event_change=report)
 
 
 def _typed_array(values: Any) -> Any:

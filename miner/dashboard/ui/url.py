@@ -1,9 +1,16 @@
-"""What is selected lives in the URL, so it outlasts every update and can be sent as a link."""
+"""What is selected lives in the URL, so it outlasts every update and can be sent as a link.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+The browser writes the URL when the user acts, and pages read it. The controls here have no state on the server: a
+Streamlit widget sends its value with every redraw, and a late one cannot be told from a choice.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
 
 import streamlit as st
+
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.markup import Content, Html, as_parameter, link, tag
 
 
 def text(name: str, default: str = "") -> str:
@@ -23,75 +30,65 @@ def number(name: str, default: int, low: int, high: int) -> int:
     return max(low, min(value, high))
 
 
+def decimal(name: str) -> float | None:
+    try:
+        value = float(text(name))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
 def choice(name: str, options: Mapping[str, str]) -> str:
     """One of the keys of `options`, the first by default."""
     return text(name) if text(name) in options else next(iter(options))
 
 
 def update(**values: object) -> None:
-    """None or "" removes a parameter, and a tuple is joined by dashes."""
-    written = {
-        name: "-".join(map(str, value)) if isinstance(value, tuple | list) else "" if value is None else str(value)
-        for name, value in values.items()
-    }
+    """Change the URL as the result of an action. None or "" removes a parameter."""
     now = st.query_params.to_dict()
+    written = {name: as_parameter(value) for name, value in values.items()}
     wanted = {name: value for name, value in (now | written).items() if value}
     if wanted != now:
         st.query_params.from_dict(wanted)
 
 
-def on_new_value(key: str, drawn: object, action: Callable[[Any], object]) -> Callable[[], None]:
-    """A widget's `on_change`. Streamlit also calls it with the old value if the widget goes during a poll."""
-
-    def changed() -> None:
-        if (value := st.session_state.get(key, drawn)) != drawn:
-            action(value)
-
-    return changed
-
-
-def bound(
-    name: str, value: object, resets: tuple[str, ...] = (), write: Callable[[Any], object] = lambda new: new
-) -> dict[str, Any]:
-    """Arguments for a widget that shows `value`, and writes a change to the parameter `name`, removing `resets`."""
-    key = f"url-{name}"
-    if key not in st.session_state or st.session_state[key] != value:  # a needless write would wipe half-typed text
-        st.session_state[key] = value
-    changed = on_new_value(key, value, lambda new: update(**{name: write(new)}, **dict.fromkeys(resets)))
-    return {"key": key, "on_change": changed}
+def field(name: str, resets: Iterable[str] = (), **attributes: object) -> Html:
+    """An input for `clickable` that writes its value to the parameter `name`, and removes `resets`."""
+    return tag("input", **{"value": text(name)} | attributes, data_parameter=name, data_resets=" ".join(resets))
 
 
 def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str, ...] = ()) -> str:
-    """A row of buttons for a `choice`. Their labels parse Markdown, so they must not be users' text."""
+    """A row of links for a `choice`."""
     chosen = choice(name, options)
-    st.segmented_control(
-        label,
-        list(options),
-        format_func=options.__getitem__,
-        required=True,
-        label_visibility="collapsed",
-        **bound(name, chosen, resets),
+    links = (
+        link("pm-button", words, to={name: option, **dict.fromkeys(resets)}, aria_current=option == chosen and "true")
+        for option, words in options.items()
     )
+    row = tag("nav.pm-switch", links, aria_label=label)
+    clickable(f"url-{name}", tag("div.pm-field", tag("span", label), row), width="content")
     return chosen
 
 
-def search(label: str, name: str, resets: tuple[str, ...] = ()) -> str:
-    st.text_input(
-        label,
-        type="search",
-        placeholder=label,
-        label_visibility="collapsed",
-        **bound(name, text(name), resets),
-    )
+def search(label: str, name: str, resets: tuple[str, ...] = (), offered: Iterable[str] = ()) -> str:
+    """A text box that suggests the texts `offered`."""
+    box = field(name, resets, type="search", list=f"offered-{name}", placeholder="Any", autocomplete="off")
+    suggestions = tag("datalist", (tag("option", value=value) for value in offered), id=f"offered-{name}")
+    clickable(f"url-{name}", tag("div", tag("label.pm-field", tag("span", label), box), suggestions))
     return text(name)
 
 
-def share_range(label: str, name: str, resets: tuple[str, ...] = ()) -> tuple[float, float]:
-    """A slider with two ends between 0 and 1, which the URL holds in thousandths."""
+def multiselect(label: str, name: str, options: Mapping[str, Content]) -> list[str]:
+    """A list to tick keys of `options` in. The URL joins them by slashes, so they must hold none."""
+    chosen = [option for option in text(name).split("/") if option in options]
+    rows = (
+        tag("label", field(name, type="checkbox", value=option, checked=option in chosen), shown)
+        for option, shown in options.items()
+    )
+    clickable(f"url-{name}", menu(label, ", ".join(chosen) or "None", rows))
+    return chosen
 
-    def write(ends: tuple[float, float]) -> tuple[int, ...] | None:
-        return None if tuple(ends) == (0, 1) else tuple(round(1000 * end) for end in ends)
 
-    low, high = sorted(min(end / 1000, 1.0) for end in numbers(name, 2) or (0, 1000))
-    st.slider(label, 0.0, 1.0, step=0.005, format="%.3f", width=360, **bound(name, (low, high), resets, write))
-    return low, high
+def menu(label: str, current: Content, rows: Content) -> Html:
+    """A list that drops down, for `clickable`."""
+    closed = tag("summary", tag("span", current), role="button", aria_label=label)
+    return tag("div.pm-field", tag("span", label), tag("details.pm-menu", closed, tag("div", rows)))

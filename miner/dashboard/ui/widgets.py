@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple, NoReturn
 
 import streamlit as st
 
-from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import Figure, clickable, plot
 from miner.dashboard.ui.markup import Content, Html, link, tag
@@ -15,6 +14,7 @@ class Stat(NamedTuple):
     label: str
     value: str
     detail: str = ""
+    help: str = ""
 
 
 class Chart(NamedTuple):
@@ -22,10 +22,21 @@ class Chart(NamedTuple):
     title: str
     figure: Figure
     how_to_read: str
+    help: str = ""
 
 
-def heading(title: str) -> None:
-    st.html(tag("h2.pm-heading", title))
+def tooltip(text: str) -> Html | None:
+    """A small mark that shows `text` when it is pointed at or has the focus."""
+    return tag("span.pm-tip", tabindex=0, role="note", aria_label=text) if text else None
+
+
+def heading(title: str, help: str = "") -> None:
+    st.html(tag("h2.pm-heading", title, tooltip(help)))
+
+
+def finding(*text: Content) -> None:
+    """The sentence that a page opens with."""
+    st.html(tag("p.pm-finding", *text))
 
 
 def caption(*text: Content) -> None:
@@ -48,22 +59,24 @@ class NothingToShow(Exception):
 
 
 def stats(*tiles: Stat) -> None:
-    drawn = (tag("div", tag("dt", t.label), tag("dd", t.value), tag("dd.pm-detail", t.detail)) for t in tiles)
-    st.html(tag("dl.pm-stats", drawn))
+    def draw(tile: Stat) -> Html:
+        label = tag("dt", tile.label, tooltip(tile.help))
+        return tag("div", label, tag("dd", tile.value), tag("dd.pm-detail", tile.detail))
+
+    st.html(tag("dl.pm-stats", map(draw, tiles)))
 
 
 def charts(*shown: Chart) -> None:
-    """Two to a row."""
-    for place, chart in enumerate(shown):
-        if place % 2 == 0:
-            columns = st.columns(min(2, len(shown)), gap="medium")
-        with columns[place % 2], st.container(gap="xxsmall"):
-            heading(chart.title)
-            plot(chart.key, chart.figure)
-            caption(chart.how_to_read)
+    """Two to a row, or one on a narrow screen."""
+    with st.container(horizontal=True, gap="medium", key=f"charts-{shown[0].key}" if shown else None):
+        for chart in shown:
+            with st.container(gap="xxsmall"):
+                heading(chart.title, chart.help)
+                caption(chart.how_to_read)
+                plot(chart.key, chart.figure)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Content]]) -> Html:
+def table(header: Sequence[Content], rows: Iterable[Sequence[Content]]) -> Html:
     head = tag("thead", tag("tr", (tag("th", name) for name in header)))
     return tag("table.pm-table", head, tag("tbody", (tag("tr", (tag("td", cell) for cell in row)) for row in rows)))
 
@@ -76,41 +89,14 @@ def pager(name: str, total: int, per_page: int, *, keys: bool = False) -> tuple[
 
     def turn(label: str, to: int, key: str | None = None) -> Html:
         here = not 1 <= to <= last or to == page
-        return link("pm-button", label, to={name: to if to > 1 else None}, disabled=here, data_key=keys and key)
+        changes = {name: to if to > 1 else None}
+        return link("pm-button", label, to=changes, disabled=here, data_key=keys and key, data_scroll="top")
 
     links = turn("First", 1), turn("← Previous", page - 1, "ArrowLeft"), turn("Next →", page + 1, "ArrowRight")
     position = tag("span", f"{shown.start + 1:,} to " * (per_page > 1), f"{shown.stop:,} of {total:,}")
     return shown, tag("nav.pm-pager", position, links, turn("Last", last)) if last > 1 else Html()
 
 
-def paged_table(name: str, header: Sequence[str], rows: Sequence[Sequence[Content]]) -> None:
+def paged_table(name: str, header: Sequence[Content], rows: Sequence[Sequence[Content]]) -> None:
     shown, links = pager(name, len(rows), 10)
     clickable(name, tag("div", table(header, rows[shown]), links))
-
-
-def require_mining(view: RunView) -> None:
-    if view.has_mined:
-        return
-    if view.status.active:
-        empty_state("No pairs yet", "The miner is getting ready. This page fills in by itself with the first epoch.")
-    empty_state("No pairs", f"This run {view.status.state} before its first epoch. The overview has its events.")
-
-
-def epoch_picker(view: RunView) -> None:
-    """Follow the newest epoch or pin one. Ends the page if nothing has been mined yet."""
-    require_mining(view)
-    epoch, newest = view.epoch, view.status.epochs_mined
-
-    def step(label: str, icon: str, to: int) -> None:
-        st.button(label, icon=icon, disabled=not 1 <= to <= newest, on_click=url.update, kwargs={"epoch": to})
-
-    with st.container(horizontal=True, vertical_alignment="center", key="epoch-picker"):
-        st.html(tag("span.pm-epoch", f"Epoch {epoch}", tag("small", f" of {newest}")), width="content")
-        step("Earlier", ":material/chevron_left:", epoch - 1)
-        step("Later", ":material/chevron_right:", epoch + 1)
-        slider = url.bound("epoch", max(epoch, 1))
-        st.slider("Epoch", 1, max(newest, 2), disabled=newest < 2, label_visibility="collapsed", **slider)
-        following = not view.pinned
-        key = f"follow-{following}"
-        flipped = url.on_new_value(key, following, lambda follow: url.update(epoch=None if follow else epoch))
-        st.toggle("Follow newest", following, key=key, on_change=flipped)

@@ -9,7 +9,7 @@ import streamlit as st
 from miner.dashboard.queries.drift import read_drift
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.timing import solve_share, stage_seconds
-from miner.dashboard.shell.controls import sender
+from miner.dashboard.shell.controls import command_button
 from miner.dashboard.ui import wording
 from miner.dashboard.ui.widgets import notice
 
@@ -43,8 +43,7 @@ def show_advice(view: RunView) -> None:
     for advice in advise(view) if view.status.active else []:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             notice("advice", advice.title, advice.sentence)
-            on_click = sender(view, advice.command, advice.value)
-            st.button(advice.button, key=f"advice-{advice.title}", on_click=on_click, type="primary")
+            command_button(view, advice.button, advice.command, advice.value, key=advice.title, type="primary")
 
 
 def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:

@@ -3,7 +3,6 @@
 from itertools import cycle
 
 import pandas as pd
-import streamlit as st
 
 from miner.dashboard.queries.curves import read_curves
 from miner.dashboard.queries.run_view import RunView
@@ -24,10 +23,7 @@ DASHES = ("solid", "dash", "dot", "dashdot")
 def pick_others(view: RunView) -> list[str]:
     """The names of the runs to compare with. In the URL they are joined by slashes, which no folder's name holds."""
     names = sorted(folder.name for folder in list_runs(runs_folder()) if folder.name != view.run.name)
-    chosen = [name for name in url.text("with").split("/") if name in names]
-    bound = url.bound("with", chosen, write="/".join)
-    st.multiselect("Compare with", names, placeholder="Runs to compare with", label_visibility="collapsed", **bound)
-    return chosen
+    return url.multiselect("Compare with", "with", {name: name for name in names})
 
 
 def start_control(view: RunView, hardness: float | None) -> str:

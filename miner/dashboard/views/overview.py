@@ -7,7 +7,7 @@ import streamlit as st
 from miner.dashboard.queries.curves import SCORES, Curves
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.timing import stage_seconds
-from miner.dashboard.shell.live import show_progress
+from miner.dashboard.shell.live import show_task
 from miner.dashboard.shell.run_list import delete_button
 from miner.dashboard.ui import wording
 from miner.dashboard.ui.markup import Content, tag
@@ -28,7 +28,7 @@ def welcome(view: RunView) -> None:
     with st.container(border=True, key="welcome"):
         heading("Getting ready")
         caption(f"The first pairs appear here as soon as they are mined.{demo}")
-        show_progress(view)
+        show_task(view)
     st.html(tag("ol.pm-method", (tag("li", tag("strong", step), text) for step, text in METHOD.items())))
     with st.container(horizontal=True):
         st.page_link("pages/90_How_it_works.py", label="Step through an example", icon=":material/school:")

@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.shell.errors import attempt
+from miner.dashboard.shell.actions import outcomes
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.gallery import open_pair
 from miner.dashboard.ui.markup import link
@@ -102,6 +102,6 @@ def _act(change: Callable[[], object], place: str) -> None:
     def quietly() -> None:
         change()
 
-    attempt(quietly)
+    outcomes().attempt(quietly)
     if place == IN_DIALOG:
         st.rerun()  # the whole page, where Streamlit would redraw only the dialog

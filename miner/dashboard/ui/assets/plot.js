@@ -50,7 +50,6 @@ function newChart(name) {
 }
 
 export default async function ({ data, parentElement, setTriggerValue }) {
-  shareTheme();
   const chart = charts.get(data.name) ?? newChart(data.name);
   if (chart.parentElement !== parentElement) parentElement.append(chart);
   chart.report = (event) => setTriggerValue("event", event);
