@@ -4,20 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from miner.errors import InputError
     from miner.loops.monitor import Monitor
     from miner.loops.sampler import PairSampler
     from miner.loops.watch import watch
     from miner.mining.assignment import Assignment, assign
+    from miner.mining.duals import lapjv
     from miner.mining.errors import Infeasible
     from miner.mining.pair_miner import EpochPairs, PairMiner
 
-__all__ = ["Assignment", "EpochPairs", "Infeasible", "Monitor", "PairMiner", "PairSampler", "assign", "watch"]
+__all__ = [
+    "Assignment",
+    "EpochPairs",
+    "Infeasible",
+    "InputError",
+    "Monitor",
+    "PairMiner",
+    "PairSampler",
+    "assign",
+    "lapjv",
+    "watch",
+]
 
 # Loaded on first use, so that `pair-miner status` pays for none of them.
-_HOMES = {
+_MODULES = {
     "Assignment": "mining.assignment",
     "EpochPairs": "mining.pair_miner",
     "Infeasible": "mining.errors",
+    "InputError": "errors",
+    "lapjv": "mining.duals",
     "Monitor": "loops.monitor",
     "PairMiner": "mining.pair_miner",
     "PairSampler": "loops.sampler",
@@ -27,9 +42,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'miner' has no attribute {name!r}")
-    return getattr(import_module(f"miner.{_HOMES[name]}"), name)
+    return getattr(import_module(f"miner.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

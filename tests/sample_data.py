@@ -80,12 +80,12 @@ def wait_for_status(folder, condition):
 
 def train_here(run, epochs=None):
     """Train in this process, which has loaded torch already. `run` is a Run, or a (folder, settings) to create."""
-    from miner.runs.launch import create_run
-    from miner.training.ranks import lead
+    from miner.runs.launch import create_run, planning_epochs
+    from miner.training.entry import train_run
 
     run = run if isinstance(run, Run) else create_run(*run)
-    with Session(run) as session:
-        lead(session, epochs)
+    with Session(run) as session, planning_epochs(session, epochs):
+        train_run(session)
     return run
 
 

@@ -47,7 +47,7 @@ def test_packages_keep_to_their_layer(places, forbidden):
         ("import miner; miner.PairMiner, miner.assign, miner.PairSampler", {"torch", "numba", "scipy", "pandas"}),
         ("import miner; miner.watch", {"torch", "numba", "streamlit"}),
         ("import miner.cli; miner.cli.build_parser()", {"torch", "numpy", "pandas", "streamlit"}),
-        ("import miner.training.ranks", {"streamlit"}),
+        ("import miner.training.entry", {"streamlit"}),
     ],
 )
 def test_heavy_libraries_load_only_when_used(code, unloaded):

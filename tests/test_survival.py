@@ -191,7 +191,7 @@ def test_running_out_of_gpu_memory_is_named_and_loses_nothing(run_copy, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "train", exhausted)
         assert main(["resume", str(run_copy.folder), "--epochs", "5"]) == 1
-    assert "Lower batch_size" in capsys.readouterr().err and "out of memory" in read_status(run_copy).error
+    assert "Lower batch_size" in capsys.readouterr().err and "Ran out of memory" in read_status(run_copy).error
     assert read_status(train_here(run_copy)).epochs_done == 5
 
 

@@ -6,16 +6,16 @@ import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from functools import wraps
 from pathlib import Path
 
-from miner.cli.console import note, print_csv, progress_bar, with_flags
+from miner.cli.console import note, print_csv, progress_bar
 from miner.errors import InputError
 from miner.runs import commands
 from miner.runs.run import Run, runs_folder
-from miner.runs.settings import Settings, read_settings
-from miner.runs.status import read_status
+from miner.runs.settings import Settings, read_config
+from miner.runs.status import read_scalars, read_status
 
 
 def dashboard(arguments: Namespace) -> None:
@@ -36,9 +36,9 @@ def _on_rank_zero(action: Callable[[Namespace], None]) -> Callable[[Namespace], 
     def by_rank(arguments: Namespace) -> None:
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0":
             return action(arguments)
-        from miner.training.ranks import follow
+        from miner.training.entry import train_beside_rank_zero
 
-        return follow()
+        return train_beside_rank_zero()
 
     return by_rank
 
@@ -50,10 +50,11 @@ def train(arguments: Namespace) -> None:
 
     if arguments.data is None and arguments.config is None:
         raise InputError("train needs DATA: demo, an image folder or a label file.")
-    settings = with_flags(read_settings(arguments.config) if arguments.config else Settings(), arguments)
-    run = create_run(arguments.run, settings)
+    flags = {setting.name: getattr(arguments, setting.name) for setting in fields(Settings)}
+    flags = {name: value for name, value in flags.items() if value is not None}
+    run = create_run(arguments.run, read_config(arguments.config, flags) if arguments.config else Settings(**flags))
     try:
-        _mine(run)
+        _train(run)
     except InputError:
         if run.database_file.exists() and not read_status(run).refreshes:
             run.delete()  # it holds nothing, and would be in the way of the corrected command
@@ -67,14 +68,14 @@ def resume(arguments: Namespace) -> None:
 
     run = Run.open(arguments.run)
     check_resumable(run, read_status(run), arguments.epochs)
-    _mine(run, arguments.epochs)
+    _train(run, arguments.epochs)
 
 
 def fork(arguments: Namespace) -> None:
     """Train a control run from a run's checkpoint, with random pairs or at another hardness."""
     from miner.runs import forks
 
-    _mine(forks.fork(Run.open(arguments.run), arguments.output, arguments.hardness, arguments.epochs))
+    _train(forks.fork(Run.open(arguments.run), arguments.output, arguments.hardness, arguments.epochs))
 
 
 def compare(arguments: Namespace) -> None:
@@ -93,8 +94,7 @@ def status(arguments: Namespace) -> None:
     """Say what a run's miner is doing."""
     run = Run.open(arguments.run)
     now = read_status(run)
-    newest = run.query("SELECT scalars FROM epochs WHERE epoch = ?", now.epochs_done)
-    scalars = json.loads(newest[0][0]) if newest else {}
+    scalars = read_scalars(run, now.epochs_done)
     if arguments.json:
         print(json.dumps(asdict(now) | {"scalars": scalars}, indent=2))
         return
@@ -105,7 +105,7 @@ def status(arguments: Namespace) -> None:
         "epochs": f"{now.epochs_done}" + (f" of {now.epochs_planned}" if now.epochs_planned else ""),
         "mode": now.mode + (f", hardness {now.hardness:g}" if now.mode == "lap" else ""),
         "refreshes": str(now.refreshes),
-        "device": now.device,
+        "device": now.device + (f". {now.device_note}" if now.device_note else ""),
         **{name: f"{value:.4f}" for name, value in scalars.items()},
         "validation": now.validation,
     }
@@ -122,18 +122,20 @@ def pairs(arguments: Namespace) -> None:
     print_csv(to_csv(pair_table(Run.open(arguments.run), arguments.epoch)))
 
 
-def _mine(run: Run, epochs: int | None = None) -> None:
+def _train(run: Run, epochs: int | None = None) -> None:
+    from miner.runs.launch import planning_epochs
     from miner.runs.session import Session
 
     with (
         progress_bar() as bar,
         Session(run, bar, lambda line: note([line])) as session,
         _stopping_on_signals(session.stop),
+        planning_epochs(session, epochs),
     ):
         session.progress("Loading PyTorch")
-        from miner.training.ranks import lead
+        from miner.training.entry import train_run
 
-        lead(session, epochs)
+        train_run(session)
     ended = read_status(run)
     best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
     print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")

@@ -1,79 +1,167 @@
-"""The link between a training loop and its run."""
+"""The one way for any training loop into a run."""
 
 from collections.abc import Callable
-from typing import Any, SupportsFloat, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, SupportsFloat, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from miner.loops.team import Team
+from miner.loops.batch_log import BatchLog
+from miner.loops.epochs import EpochTracker
+from miner.loops.ranks import Ranks
 from miner.mining.pair_miner import EpochPairs
-from miner.runs.recorder import Recorder
-from miner.runs.records import EpochOutcome
 
 Value = TypeVar("Value")
 
 
+class _Progress(NamedTuple):
+    """What rank 0 tells the others after each call."""
+
+    epochs_done: int
+    labels_version: int
+    next_epoch_size: int
+    hardness_set_by: str
+    last_checkpoint: Path
+    best_checkpoint: Path
+
+
 class Monitor:
-    """Records a loop's mining, and obeys the dashboard. `miner.watch` makes one.
+    """Records a loop's mining, and applies the dashboard's controls. `miner.watch` makes one.
 
     Each epoch goes `refresh_due`, perhaps `refresh`, `next_epoch` (a `PairSampler` calls it), a `step` for each
     batch, and `end_epoch`. In a distributed loop every rank makes the same calls, and rank 0's arguments count.
     """
 
-    def __init__(self, recorder: Recorder | None, team: Team) -> None:
-        self.team = team
-        self._recorder = recorder  # on rank 0
+    images: pd.DataFrame  # a row for each item, with its `identity` and `role` under the verdicts applied so far
+    labels: np.ndarray  # those identities as integers, or -1 for none. A verdict changes only the items it is about
+    validation_items: np.ndarray  # the positions whose embeddings `validate` takes
+
+    def __init__(self, tracker: EpochTracker | None, ranks: Ranks) -> None:
+        self.ranks = ranks
+        self.pass_unfinished = False  # a sampler sets it while it has batches left
+        self._tracker = tracker  # on rank 0
+        self._embeddings, self._costs = BatchLog("embeddings"), BatchLog("costs")
         self._labels_version = -1
-        self.epochs_done = 0  # by an earlier loop too, in a resumed run
-        self._take_labels()
+        self._call(lambda tracker: None)
 
     @property
-    def labels(self) -> np.ndarray:
-        """Each item's identity under the verdicts applied so far, as an integer, or -1 for none."""
-        return pd.factorize(self.images["identity"].replace("", None))[0]
+    def epochs_done(self) -> int:
+        """By an earlier loop too, in a resumed run."""
+        return self._progress.epochs_done
+
+    @property
+    def next_epoch_size(self) -> int:
+        """The number of items that will take part in the next epoch."""
+        return self._progress.next_epoch_size
+
+    @property
+    def hardness_set_by(self) -> str:
+        """Who set the hardness last, as of `refresh_due`: the "loop", or a "command" from the user."""
+        return self._progress.hardness_set_by
+
+    @property
+    def last_checkpoint(self) -> Path | None:
+        """What `save_checkpoint` stored for the last finished epoch."""
+        return self._progress.last_checkpoint if self._progress.last_checkpoint.exists() else None
+
+    @property
+    def best_checkpoint(self) -> Path | None:
+        """What it stored for the epoch with the best MAP@R from `validate`, or else the last."""
+        return self._progress.best_checkpoint if self._progress.best_checkpoint.exists() else self.last_checkpoint
 
     def refresh_due(self) -> bool:
         """Whether to `refresh` before this epoch: at the start, when costs are stale or exhausted, or on request."""
-        return self.lead(Recorder.refresh_due)
+        self.end_open_epoch()
+        return self._call(EpochTracker.refresh_due)
 
-    def refresh(self, embeddings: Any = None) -> None:
+    def refresh(self, embeddings: Any = None, *, costs: Any = None) -> None:
         """As `PairMiner.refresh`, and records a snapshot."""
-        self.lead(lambda recorder: recorder.refresh(embeddings))
+        self._gather_batches()
+        self._call(lambda tracker: tracker.refresh(embeddings, costs))
 
     def next_epoch(self) -> EpochPairs:
         """As `PairMiner.next_epoch`, under the dashboard's mode, hardness and verdicts, and records the pairs."""
-        pairs = self.lead(Recorder.next_epoch)
-        self._take_labels()
-        return pairs
+        self.end_open_epoch()
+        return self._call(EpochTracker.next_epoch)
+
+    def update(self, indices: Any, embeddings: Any) -> None:
+        """As `PairMiner.update`, from every rank and without waiting for a GPU. It also records what the batch's
+        pairs cost when trained on."""
+        self._embeddings.add(indices, embeddings)
+
+    def record_costs(self, pairs: Any, costs: Any) -> None:
+        """What some of the epoch's pairs, (k, 2) items, cost when trained on. For a cost that `update` cannot know."""
+        self._costs.add(pairs, costs)
 
     def step(self, **scalars: SupportsFloat) -> None:
         """Call after each batch: the loop pauses and stops here. Each scalar's mean over the epoch is recorded."""
-        self.lead(lambda recorder: recorder.step(scalars))
+        self._on_rank_zero(lambda tracker: tracker.step(scalars))
+
+    def validate(self, embeddings: Any) -> dict[str, float]:
+        """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline."""
+        return self._call(lambda tracker: tracker.validate(embeddings))
+
+    def save_checkpoint(self, save: Callable[[Path], object]) -> None:
+        """Call before `end_epoch`. `save` writes the given file on rank 0, and the run keeps the best and the last."""
+        self._gather_batches()  # they are part of the miner's state
+        self._call(lambda tracker: tracker.save_checkpoint(save))
 
     def end_epoch(self, **scalars: SupportsFloat) -> None:
-        """Finish the epoch's record, with any scores, such as `precision_at_1=0.9`."""
-        self.lead(lambda recorder: recorder.finish(EpochOutcome(scalars)))
+        """Finish the epoch's record, with any scores of your own, such as `accuracy=0.9`."""
+        self._gather_batches()
+        self._call(lambda tracker: tracker.end_epoch(scalars))
 
-    def expect_steps(self, steps: int) -> None:
-        """Give the dashboard's progress bar this epoch's length."""
-        if self._recorder:
-            self._recorder.steps = steps
+    def end_open_epoch(self) -> None:
+        """As `end_epoch`, but does nothing if no epoch is in progress."""
+        self._gather_batches()
+        self._call(lambda tracker: tracker.end_open_epoch(unfinished_pass=self.pass_unfinished))
+        self.pass_unfinished = False
+
+    def expect_steps(self, steps: int, images: int = 0) -> None:
+        """This epoch's length, for the progress bar, and the images in all ranks' batches. A sampler calls it."""
+        if self._tracker:
+            self._tracker.expect_steps(steps, images)
 
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:
         """Show other long work, such as embedding, in the dashboard. The loop pauses and stops here too."""
-        self.lead(lambda recorder: recorder.session.progress(task, done, total))
+        self._on_rank_zero(lambda tracker: tracker.session.progress(task, done, total))
 
-    def lead(self, work: Callable[[Recorder], Value]) -> Value:
-        """Do the work on rank 0, and give every rank its result."""
+    def _gather_batches(self) -> None:
+        logs = self.ranks.gather((self._embeddings.take(), self._costs.take()))
 
-        def with_recorder() -> tuple[Value, int]:
-            assert self._recorder
-            return work(self._recorder), self._recorder.epochs_done
+        def add(tracker: EpochTracker) -> None:
+            for batch in (batch for embeddings, _ in logs for batch in embeddings):
+                tracker.add_embeddings(*batch)
+            for batch in (batch for _, costs in logs for batch in costs):
+                tracker.add_costs(*batch)
 
-        result, self.epochs_done = self.team.lead(with_recorder)
+        self._on_rank_zero(add)
+
+    def _call(self, work: Callable[[EpochTracker], Value]) -> Value:
+        """Do the work on rank 0, and bring every rank up to date."""
+        result, self._progress = self._on_rank_zero(lambda tracker: (work(tracker), _progress_of(tracker)))
+        if self._progress.labels_version != self._labels_version:
+            self._labels_version = self._progress.labels_version
+            self.images, self.labels, self.validation_items = self._on_rank_zero(
+                lambda tracker: (tracker.labels.images, tracker.labels.codes, tracker.validation.items)
+            )
         return result
 
-    def _take_labels(self) -> None:
-        if (version := self.lead(lambda recorder: recorder.labels_version)) != self._labels_version:
-            self._labels_version, self.images = version, self.lead(lambda recorder: recorder.images)
+    def _on_rank_zero(self, work: Callable[[EpochTracker], Value]) -> Value:
+        def with_tracker() -> Value:
+            assert self._tracker
+            return work(self._tracker)
+
+        return self.ranks.on_rank_zero(with_tracker)
+
+
+def _progress_of(tracker: EpochTracker) -> _Progress:
+    return _Progress(
+        tracker.epochs_done,
+        tracker.labels.version,
+        tracker.next_epoch_size,
+        tracker.status.hardness_set_by,
+        tracker.checkpoint_file(tracker.epochs_done),
+        tracker.checkpoint_file(tracker.validation.best_epoch or tracker.epochs_done),
+    )

@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from miner.errors import InputError
-from miner.loops.team import Team
+from miner.loops.ranks import Ranks
 from miner.mining.batches import Batch, count_batches, cut_into_batches
-from miner.mining.opening import next_pairs
 from miner.mining.pair_miner import PairMiner
 
 if TYPE_CHECKING:
     import torch
 
     from miner.loops.monitor import Monitor
+
+_RESTARTED = (
+    "The sampler was iterated again in the middle of an epoch, as `next(iter(loader))` does. That began a new epoch, "
+    "whose pairs do not fit this one's batches. To look at a batch, use `sampler.batches[0].images`."
+)
 
 
 class PairSampler:
@@ -30,31 +34,44 @@ class PairSampler:
             raise InputError(f"batch_size must be a whole number of at least 4, not {batch_size!r}")
         self.batches: list[Batch] = []  # this rank's, in the current epoch
         self._source, self._batch_size, self._chained = source, int(batch_size), chained
-        if isinstance(source, PairMiner):
-            self._team, trainable = Team(), len(source.participants)
-        else:
-            self._team = source.team
-            trainable = source.lead(lambda recorder: len(recorder.pair_miner.participants))
-        self._expected = count_batches(trainable, self._batch_size, chained, self._team.size) // self._team.size
+        self._ranks = Ranks() if isinstance(source, PairMiner) else source.ranks
+        self._asked: set[int] = set()  # the steps whose pairs this epoch has given out
+        self._left_at = -1  # the last of those in the epoch before
+        len(self)  # refuses batches that the ranks cannot share
 
     def __len__(self) -> int:
-        return len(self.batches) or self._expected
+        """The batches of the next pass. That is the number in this one too, unless the labels have changed."""
+        ranks = self._ranks.size
+        return count_batches(self._source.next_epoch_size, self._batch_size, self._chained, ranks) // ranks
 
     def __iter__(self) -> Iterator[list[int]]:
         # A generator, as a DataLoader with workers makes two iterators and uses one.
-        for batch in self.next_epoch():
+        batches = self.next_epoch()
+        self._set_unfinished(True)
+        for batch in batches:
             yield batch.images.tolist()
+            if self.batches is not batches:
+                raise InputError(_RESTARTED)
+        self._set_unfinished(False)
 
     def next_epoch(self) -> list[Batch]:
-        source, team = self._source, self._team
-        pairs = team.lead(lambda: next_pairs(source)) if isinstance(source, PairMiner) else source.next_epoch()
+        source, ranks = self._source, self._ranks
+        if isinstance(source, PairMiner):
+            pairs = ranks.on_rank_zero(source.next_epoch_or_random)
+        else:
+            pairs = source.next_epoch()
         # The pairs seed their own shuffle, so the sampler has no state to save and all ranks agree.
         rng = np.random.default_rng(np.concatenate([pairs.matching[:256, 1], pairs.different[:256, 1]]))
-        batches = cut_into_batches(pairs.matching, pairs.different, self._batch_size, rng, self._chained, team.size)
-        self.batches = batches[team.rank :: team.size]
+        batches = cut_into_batches(pairs.matching, pairs.different, self._batch_size, rng, self._chained, ranks.size)
+        self._left_at, self._asked = max(self._asked, default=-1), set()
+        self.batches = batches[ranks.rank :: ranks.size]
         if not isinstance(source, PairMiner):
-            source.expect_steps(len(self.batches))
+            source.expect_steps(len(self.batches), sum(len(batch.images) for batch in batches))
         return self.batches
+
+    def _set_unfinished(self, unfinished: bool) -> None:
+        if not isinstance(self._source, PairMiner):
+            self._source.pass_unfinished = unfinished
 
     def indices_tuple(self, step: int, device: Any = None) -> tuple["torch.Tensor", ...]:
         """The pairs of this epoch's batch number `step`, from 0, as pytorch-metric-learning's losses take them.
@@ -66,5 +83,9 @@ class PairSampler:
 
         if not 0 <= step < len(self.batches):
             raise InputError(f"step must count this epoch's {len(self.batches)} batches from 0, not {step!r}")
+        # Workers may have taken all of the earlier pass's batches already, and then its iterator notices nothing.
+        if step and step - 1 not in self._asked and step - self._left_at in (0, 1):
+            raise InputError(_RESTARTED)
+        self._asked.add(step)
         batch = self.batches[step]
         return tuple(torch.tensor(side, device=device) for side in (*batch.matching.T, *batch.different.T))

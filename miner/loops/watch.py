@@ -1,6 +1,7 @@
 """Recording a user's own training loop as an ordinary run."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,16 +12,18 @@ import numpy as np
 import pandas as pd
 
 from miner.errors import InputError
+from miner.loops.epochs import EpochTracker
+from miner.loops.labels import training_labels
 from miner.loops.monitor import Monitor
-from miner.loops.team import Team
+from miner.loops.ranks import Ranks
+from miner.mining.arrays import as_real_array
 from miner.mining.pair_miner import EpochPairs, PairMiner
 from miner.runs.history import read_images
-from miner.runs.recorder import Recorder
 from miner.runs.records import record_images
 from miner.runs.run import Run, RunError
 from miner.runs.session import Session, Stopped
 from miner.runs.settings import DEFAULT_DISK_BUDGET_MB, DEFAULT_REFRESH_EVERY
-from miner.runs.status import read_status
+from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 
 # Each epoch, this many of the hardest pairs of each kind get thumbnails. The dashboard makes others from the files.
@@ -34,6 +37,7 @@ def watch(
     *,
     paths: Sequence[str | Path] | None = None,
     texts: Sequence[str] | None = None,
+    validation: Any = None,
     epochs: int | None = None,
     refresh_every: int = DEFAULT_REFRESH_EVERY,
     disk_budget_mb: float = DEFAULT_DISK_BUDGET_MB,
@@ -41,38 +45,49 @@ def watch(
 ) -> Iterator[Monitor]:
     """Record the enclosed loop in `folder`. The dashboard's Stop leaves the block, and the program goes on after it.
 
-    `paths` are the items' image files, or `texts` what to show in their place. `epochs` is the planned number, for
-    the progress bar. Without `resume`, the folder must be new.
+    `paths` are the items' image files, or `texts` what to show in their place. `validation` gives the items to keep
+    out of training and score, as positions or a mask. `epochs` is the planned number, for the progress bar. Without
+    `resume`, the folder must be new.
     """
     if refresh_every < 1:
         raise InputError(f"refresh_every must be at least 1, not {refresh_every!r}")
-    team = Team()
-    recorder: Recorder | None = None
+    ranks = Ranks()
+    tracker: EpochTracker | None = None
     with suppress(Stopped), ExitStack() as stack:
 
         def start() -> None:
-            nonlocal recorder
-            items = _items(pair_miner, paths, texts)
+            nonlocal tracker
+            items = _items(pair_miner, paths, texts, validation)
             run = _reopen(folder, items) if resume and Run(Path(folder)).database_file.exists() else None
             if run is None:
                 controls = {"mode": pair_miner.mode, "hardness": pair_miner.hardness}
                 run = Run.create(folder, own_loop=True, metric=pair_miner.metric, **controls)
                 record_images(run, items)
             session = stack.enter_context(Session(run))
-            session.describe(epochs_planned=epochs)
+            update_status(run, epochs_planned=epochs)
+            images = read_images(run)
+            background = stack.enter_context(ThreadPoolExecutor(1, thread_name_prefix="pair-miner-thumbnails"))
+            tracker = EpochTracker(
+                session,
+                pair_miner,
+                images,
+                refresh_every=refresh_every,
+                disk_budget_mb=disk_budget_mb,
+                on_pairs=lambda pairs: paths is None or background.submit(_store_thumbnails, run, images, pairs),
+            )
             session.report("state", f"Recording a loop over {len(pair_miner.participants):,} trainable items.")
-            recorder = Recorder(session, pair_miner, items, refresh_every=refresh_every, disk_budget_mb=disk_budget_mb)
-            if paths is not None:
-                painter = stack.enter_context(ThreadPoolExecutor(1, thread_name_prefix="pair-miner-thumbnails"))
-                recorder.on_pairs = lambda pairs: painter.submit(_paint, run, items, pairs)
+            for sentence in tracker.controls.overrides:
+                warnings.warn(f"{folder}: {sentence} To change it, set it on the miner now.", stacklevel=5)
 
-        team.lead(start)
-        yield Monitor(recorder, team)
-        if recorder:
-            recorder.close()
+        ranks.on_rank_zero(start)
+        monitor = Monitor(tracker, ranks)
+        yield monitor
+        monitor.end_open_epoch()
 
 
-def _items(pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[Any] | None) -> pd.DataFrame:
+def _items(
+    pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[Any] | None, validation: Any
+) -> pd.DataFrame:
     labels = pair_miner.labels
     identities = ["" if label is None else str(label) for label in labels]
     if len(set(identities)) < len(set(labels)):
@@ -88,7 +103,20 @@ def _items(pair_miner: PairMiner, paths: Sequence[Any] | None, texts: Sequence[A
         files = [os.path.abspath(path) for path in paths]  # noqa: PTH100 (a Path for each would take seconds)
         root = os.path.commonpath({file.rpartition(os.sep)[0] + os.sep for file in files})
         names = [file[len(root) :].replace(os.sep, "/").lstrip("/") for file in files]
-    return pd.DataFrame({"path": names, "root": root, "identity": identities, "role": "train"})
+    items = pd.DataFrame({"path": names, "root": root, "identity": identities, "role": "train"})
+    if validation is not None:
+        items.loc[_positions(validation, len(items)), "role"] = "val"
+        pair_miner.relabel(training_labels(items))  # refuses a split that leaves nothing to train on
+    return items
+
+
+def _positions(validation: Any, items: int) -> np.ndarray:
+    chosen = as_real_array(validation, "validation")
+    if chosen.dtype == bool and chosen.shape == (items,):
+        return np.flatnonzero(chosen)
+    if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or ((chosen < 0) | (chosen >= items)).any():
+        raise InputError(f"validation must be positions from 0 to {items - 1}, or a mask of {items} booleans")
+    return chosen
 
 
 def _reopen(folder: str | Path, items: pd.DataFrame) -> Run:
@@ -96,13 +124,15 @@ def _reopen(folder: str | Path, items: pd.DataFrame) -> Run:
     if not read_status(run).own_loop:
         raise RunError(f"{folder} is a run of `pair-miner train`. Continue it with `pair-miner resume`.")
     recorded = read_images(run)
-    if any(recorded[column].tolist() != items[column].tolist() for column in ("path", "identity")):
-        raise RunError(f"{folder} was recorded with other items or labels, so it cannot be resumed with these.")
+    if any(recorded[column].tolist() != items[column].tolist() for column in ("path", "identity", "role")):
+        raise RunError(
+            f"{folder} was recorded with other items, labels or validation, so it cannot be resumed with these."
+        )
     return run
 
 
-def _paint(run: Run, items: pd.DataFrame, pairs: EpochPairs) -> None:
-    from miner.data.images import thumbnail_bytes  # it raises Pillow's limit on pixels, so only when needed
+def _store_thumbnails(run: Run, items: pd.DataFrame, pairs: EpochPairs) -> None:
+    from miner.data.images import thumbnail_bytes
 
     def thumbnail(image: int) -> bytes | None:
         with suppress(InputError):

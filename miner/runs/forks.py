@@ -1,13 +1,17 @@
 """Control runs, which answer whether mining helps."""
 
 import shutil
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from miner.outputs import creating_folder
 from miner.runs.events import add_event
 from miner.runs.launch import create_run
-from miner.runs.run import Run, RunError, update
+from miner.runs.records import roll_back
+from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
 from miner.runs.settings import read_settings
 from miner.runs.status import STATUS_ROW, read_status
 
@@ -20,34 +24,35 @@ def fork(source: Run, folder: Path, hardness: float | None = None, epochs: int |
     status = read_status(source)
     if status.own_loop:
         raise RunError(f"{source.folder} was recorded from your own loop, so it has no checkpoint to fork.")
-    settings = read_settings(source.settings_file)
-    mode, hardness = ("random", status.hardness) if hardness is None else ("lap", hardness)
-    settings = replace(settings, mode=mode, hardness=hardness, epochs=settings.epochs if epochs is None else epochs)
-    control = create_run(folder, settings)
-    try:
-        goes_on = 0 < status.epochs_done < (settings.epochs or 0)
-        _copy_records(source, control, ("images", "verdicts", *(("refreshes", "epochs") if goes_on else ())))
-        if goes_on:
+    changes: dict[str, Any] = {"mode": "random", "hardness": status.hardness}
+    changes |= {} if hardness is None else {"mode": "lap", "hardness": hardness}
+    changes |= {} if epochs is None else {"epochs": epochs}
+    typed, in_force = (replace(read_settings(source.settings_file, automatic=a), **changes) for a in (False, True))
+    continues = 0 < status.epochs_done < (in_force.epochs or 0)
+    with creating_folder(folder) as draft:
+        control = create_run(draft, typed, in_force)
+        _copy_records(source, control, with_epochs=continues)
+        shared = read_status(control).epochs_done
+        roll_back(control, shared)  # the source may be in the middle of an epoch
+        if continues:
             _copy_files(source, control)
-    except BaseException:
-        control.delete()
-        raise
-    start = f"after its epoch {read_status(control).epochs_done}" if goes_on else "from its first weights"
-    with control.transaction() as database:
-        add_event(database, "state", f"Forked from {source.name}, {start}.")
-    return control
+        start = f"after its epoch {shared}" if continues else "from its first weights"
+        with control.transaction() as database:
+            origin = {"forked_from": source.name, "forked_from_uid": status.uid, "forked_after_epoch": shared}
+            update(database, "status", STATUS_ROW, alive_until=time.time() + STARTUP_SECONDS, **origin)
+            add_event(database, "state", f"Forked from {source.name}, {start}.")
+    return Run.open(folder)
 
 
-def _copy_records(source: Run, control: Run, tables: tuple[str, ...]) -> None:
-    with control.transaction() as database:
-        database.commit()  # ATTACH cannot be part of a transaction
-        database.execute("ATTACH ? AS source", (str(source.database_file),))
-        database.execute("BEGIN")
-        for table in tables:
-            database.execute(f"INSERT INTO main.{table} SELECT * FROM source.{table}")
-        if "epochs" in tables:
-            best_epoch = database.execute("SELECT best_epoch FROM source.status").fetchone()[0]
-            update(database, "main.status", STATUS_ROW, best_epoch=best_epoch)
+def _copy_records(source: Run, control: Run, *, with_epochs: bool) -> None:
+    with source.transaction(write=False) as theirs, control.transaction() as ours:
+        for table in ("images", "verdicts", *(("refreshes", "epochs") if with_epochs else ())):
+            rows = theirs.execute(f"SELECT * FROM {table}")
+            names = [column[0] for column in rows.description]
+            ours.executemany(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})", rows)
+        if with_epochs:
+            scores = theirs.execute("SELECT best_epoch, baseline, validation, metric FROM status").fetchone()
+            update(ours, "status", STATUS_ROW, **scores)
 
 
 def _copy_files(source: Run, control: Run) -> None:
@@ -59,9 +64,8 @@ def _copy_files(source: Run, control: Run) -> None:
         raise RunError(
             f"The miner of {source.folder} replaced its checkpoint meanwhile. Pause it, then fork."
         ) from error
-    for epoch in range(1, status.epochs_done + 1):
-        shutil.copyfile(source.pairs_file(epoch), control.pairs_file(epoch))
-        shutil.copyfile(source.results_file(epoch), control.results_file(epoch))
-    for refresh in range(1, status.refreshes + 1):
-        with suppress(FileNotFoundError):  # thinned away
-            shutil.copyfile(source.snapshot_file(refresh), control.snapshot_file(refresh))
+    files = [file for epoch in range(status.epochs_done + 1) for file in source.epoch_files(epoch)]
+    files += [source.snapshot_file(refresh) for refresh in range(1, status.refreshes + 1)]
+    for file in files:
+        with suppress(FileNotFoundError):  # a thinned snapshot, or an epoch without validation
+            shutil.copyfile(file, control.folder / file.relative_to(source.folder))

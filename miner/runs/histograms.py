@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-EDGES = np.linspace(0, 1, 201)
-CENTRES = (EDGES[:-1] + EDGES[1:]) / 2
+from miner.mining.histograms import bin_centres, bin_edges
+
+EDGES, CENTRES = bin_edges(), bin_centres()
 # The model rejects a pair outright when its match probability is below this.
 REJECTED = 0.01
-
-
-def count_costs(costs: np.ndarray) -> np.ndarray:
-    return np.histogram(np.clip(costs[np.isfinite(costs)], 0, 1), bins=len(CENTRES), range=(0, 1))[0]
 
 
 def to_blob(counts: np.ndarray) -> bytes:

@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from miner.runs.arrays import blank_results
 from miner.runs.histograms import from_blob
 from miner.runs.run import Run, RunError
 
@@ -31,17 +32,32 @@ def read_epochs(run: Run) -> pd.DataFrame:
 
 
 def read_partners(run: Run, epoch: int) -> np.ndarray:
-    """An epoch's pairs, memory-mapped: see `miner.runs.records.PARTNERS`."""
+    """An epoch's pairs, memory-mapped: see `arrays.PARTNERS`."""
     with reading(run.pairs_file(epoch)) as file:
         return np.load(file, mmap_mode="r")
 
 
 def read_results(run: Run, epoch: int) -> np.ndarray | None:
-    """What training made of each image: see `miner.runs.records.RESULTS`. None until the epoch is finished."""
+    """What training made of each image: see `arrays.RESULTS`. None until the epoch is finished."""
     if not run.results_file(epoch).exists():
         return None
     with reading(run.results_file(epoch)) as file:
-        return np.load(file)
+        stored = np.load(file)
+    results = blank_results(len(stored))
+    for name in stored.dtype.names:  # format 1 has no average_precision
+        results[name] = stored[name]
+    return results
+
+
+def read_validation(run: Run, epoch: int, *, with_distractors: bool = False) -> np.ndarray | None:
+    """A row for each validation query after an epoch, or before training for epoch 0: see `arrays.VALIDATION`.
+
+    None where the run did not score so.
+    """
+    if not run.validation_file(epoch).exists():
+        return None
+    with reading(run.validation_file(epoch)) as file, np.load(file) as arrays:
+        return arrays.get("with_distractors" if with_distractors else "validation")
 
 
 def read_pairs(run: Run, epoch: int, kind: str) -> pd.DataFrame:

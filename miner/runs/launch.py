@@ -4,31 +4,37 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
 from miner.data.options import DEMO
+from miner.errors import InputError
 from miner.mining.hardness import DEFAULT_HARDNESS
-from miner.runs.run import STARTUP_SECONDS, Run, RunError, update
-from miner.runs.settings import Settings, write_settings
-from miner.runs.status import STATUS_ROW, Status, read_status
+from miner.runs.run import STARTUP_SECONDS, Run, RunError
+from miner.runs.session import Session
+from miner.runs.settings import Settings, read_settings, write_settings
+from miner.runs.status import Status, read_status, update_status
 
 NICENESS = 10
 COMMAND = (sys.executable, "-m", "miner")
 COMMAND_FOLDER = Path(__file__).parents[2]  # from here it finds the package in a clone that is not installed
 
 
-def create_run(folder: str | Path, settings: Settings) -> Run:
+def create_run(folder: str | Path, settings: Settings, in_force: Settings | None = None) -> Run:
+    """`in_force` adds automatic choices that the run is to keep."""
+    chosen = in_force or settings
     run = Run.create(
         folder,
         synthetic=settings.data == DEMO,
-        epochs_planned=settings.epochs,
-        mode=settings.mode,
-        hardness=DEFAULT_HARDNESS if settings.hardness is None else settings.hardness,
+        epochs_planned=chosen.epochs,
+        mode=chosen.mode,
+        hardness=DEFAULT_HARDNESS if chosen.hardness is None else chosen.hardness,
     )
-    write_settings(run.settings_file, settings.anchored(Path.cwd()))
+    write_settings(run.settings_file, settings.anchored(Path.cwd()), in_force)
     return run
 
 
@@ -44,9 +50,7 @@ def resume_detached(run: Run, epochs: int | None = None) -> None:
     if status.active:
         raise RunError(f"{run.folder} is already {status.state}.")
     check_resumable(run, status, epochs)
-    with run.transaction() as database:
-        starting = {"state": "starting", "task": "Starting", "error": ""}
-        update(database, "status", STATUS_ROW, alive_until=time.time() + STARTUP_SECONDS, **starting)
+    update_status(run, state="starting", task="Starting", error="", alive_until=time.time() + STARTUP_SECONDS)
     spawn_miner(run, *([] if epochs is None else ["--epochs", str(epochs)]))
 
 
@@ -57,6 +61,25 @@ def check_resumable(run: Run, status: Status, epochs: int | None) -> None:
         raise RunError(
             f"{run.folder} has already done {status.epochs_done} epochs. To train more, give --epochs a larger total."
         )
+    replace(read_settings(run.settings_file), epochs=epochs)  # checks the file, and the number's range
+
+
+@contextmanager
+def planning_epochs(session: Session, epochs: int | None) -> Iterator[None]:
+    """Store a resume's new total at once, so that it outlasts an early stop. A refused resume takes it back."""
+    run = session.run
+    typed, in_force = read_settings(run.settings_file, automatic=False), read_settings(run.settings_file)
+    planned = read_status(run).epochs_planned
+    if epochs is not None:
+        write_settings(run.settings_file, replace(typed, epochs=epochs), in_force)
+        update_status(run, epochs_planned=epochs)
+    try:
+        yield
+    except InputError:
+        if epochs is not None and not session.started:
+            write_settings(run.settings_file, typed, in_force)
+            update_status(run, epochs_planned=planned)
+        raise
 
 
 def spawn_miner(run: Run, *flags: str) -> None:
@@ -76,10 +99,10 @@ def spawn_miner(run: Run, *flags: str) -> None:
             creationflags=creation_flags,
         )
     threading.Thread(target=miner.wait, daemon=True).start()  # leaves no zombie
-    _give_way(miner.pid)
+    _lower_priority(miner.pid)
 
 
-def _give_way(pid: int) -> None:
+def _lower_priority(pid: int) -> None:
     """Let the dashboard and the browser go first. The miner still gets all the CPU that they leave."""
     with suppress(psutil.Error, OSError):
         psutil.Process(pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", NICENESS))

@@ -3,29 +3,27 @@
 import io
 import json
 import math
+import re
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from miner.mining.costs import unit_rows
+from miner.mining.costs import METRICS, unit_rows
+from miner.mining.histograms import UNIT_RANGE, count_costs
 from miner.mining.pair_miner import EpochPairs
 from miner.mining.survey import CostSurvey
 from miner.outputs import replacing
+from miner.runs.arrays import PARTNERS
 from miner.runs.events import add_event
-from miner.runs.histograms import Calibration, count_costs, fit_calibration, from_blob, to_blob
+from miner.runs.histograms import Calibration, fit_calibration, from_blob, to_blob
 from miner.runs.run import Run, insert, update
 from miner.runs.snapshots import Snapshot, write_snapshot
-from miner.runs.status import STATUS_ROW, read_status
-
-# One row an image: its partner as image A of each kind of pair (-1 if it sat out), and the cost as mined.
-PARTNERS = np.dtype([("matching", "<i4"), ("different", "<i4"), ("matching_cost", "<f4"), ("different_cost", "<f4")])
-# One row an image: the same two costs when trained on, and whether validation found its match first (-1: not asked).
-RESULTS = np.dtype([("matching_cost", "<f2"), ("different_cost", "<f2"), ("hit", "i1")])
+from miner.runs.status import STATUS_ROW, read_status, update_status
 
 REFRESH_REASONS = {
     "start": "the first costs",
@@ -33,19 +31,6 @@ REFRESH_REASONS = {
     "exhausted": "no full assignment was left",
     "requested": "as requested",
 }
-
-
-@dataclass(frozen=True)
-class EpochOutcome:
-    scalars: Mapping[str, Any]
-    images_seen: int | None = None
-    results: np.ndarray | None = None  # of RESULTS
-    best_epoch: int | None = None
-    save_checkpoint: Callable[[Path], None] | None = None
-
-
-def blank_results(images: int) -> np.ndarray:
-    return np.full(images, np.array((np.nan, np.nan, -1), RESULTS))
 
 
 def record_images(run: Run, images: pd.DataFrame) -> None:
@@ -56,21 +41,37 @@ def record_images(run: Run, images: pd.DataFrame) -> None:
         database.executemany(sql, rows)
 
 
+def update_images(run: Run, images: pd.DataFrame) -> None:
+    """Set some columns of some images, whose ids are the index."""
+    sql = f"UPDATE images SET {', '.join(f'{name} = ?' for name in images.columns)} WHERE id = ?"
+    with run.transaction() as database:
+        database.executemany(sql, images.assign(id=images.index).astype(object).itertuples(index=False, name=None))
+
+
 def record_refresh(
-    run: Run, refresh: int, first_epoch: int, reason: str, embeddings: np.ndarray, survey: CostSurvey
+    run: Run,
+    refresh: int,
+    first_epoch: int,
+    reason: str,
+    embeddings: np.ndarray | None,
+    survey: CostSurvey,
+    metric: str = "cosine",
+    source: str = "pass",
 ) -> None:
+    """`embeddings` is None after a refresh from a ready matrix of costs."""
+    picture_type = np.float32 if metric == "custom" else np.float16
     snapshot = Snapshot(
-        embeddings=unit_rows(embeddings).astype(np.float16),
+        embeddings=(np.empty((len(survey.nearest), 0)) if embeddings is None else unit_rows(embeddings)).astype("<f2"),
         order=survey.order.astype(np.int32),
-        picture=survey.picture.astype(np.float16),
+        picture=survey.picture.astype(picture_type),
         identity_order=survey.identity_order.astype(np.int32),
-        picture_by_identity=survey.picture_by_identity.astype(np.float16),
+        picture_by_identity=survey.picture_by_identity.astype(picture_type),
         nearest=survey.nearest,
         nearest_costs=survey.nearest_costs,
     )
     write_snapshot(run, refresh, snapshot)
-    learned = read_status(run).metric == "learned"
-    calibration = Calibration() if learned else fit_calibration(survey.matching_counts, survey.different_counts)
+    counts = survey.matching_counts, survey.different_counts
+    calibration = fit_calibration(*counts) if metric in METRICS else Calibration()
     with run.transaction() as database:
         insert(
             database,
@@ -78,33 +79,41 @@ def record_refresh(
             refresh=refresh,
             first_epoch=first_epoch,
             reason=reason,
+            source=source,
             different_counts=to_blob(survey.different_counts),
             matching_counts=to_blob(survey.matching_counts),
+            cost_low=survey.cost_range[0],
+            cost_high=survey.cost_range[1],
             **calibration._asdict(),
         )
+        update(database, "status", STATUS_ROW, metric=metric)
         add_event(database, "refresh", f"Refresh {refresh}, before epoch {first_epoch}: {REFRESH_REASONS[reason]}.")
 
 
 def record_pairs(run: Run, epoch: int, refresh: int, pairs: EpochPairs, images: int, **columns: object) -> None:
     """Open an epoch's record. `columns` are those of the `epochs` table that the pairs do not tell."""
+    found = run.query("SELECT refreshes.*, metric FROM refreshes, status WHERE refresh = ?", refresh)
+    costs_from = found[0] if found else None
+    cost_range = (costs_from["cost_low"], costs_from["cost_high"]) if costs_from else UNIT_RANGE
     partners = np.full(images, np.array((-1, -1, np.nan, np.nan), PARTNERS))
     kinds = {"matching": (pairs.matching, pairs.matching_costs), "different": (pairs.different, pairs.different_costs)}
     for kind, (chosen, costs) in kinds.items():
         partners[kind][chosen[:, 0]] = chosen[:, 1]
         partners[f"{kind}_cost"][chosen[:, 0]] = costs
-        columns |= {f"{kind}_counts": to_blob(count_costs(costs)), f"{kind}_cost": _mean(costs)}
+        columns |= {f"{kind}_counts": to_blob(count_costs(costs, cost_range)), f"{kind}_cost": _mean(costs)}
+    if costs_from and costs_from["metric"] != "custom":
+        calibration = Calibration(costs_from["even_cost"], costs_from["slope"])
+        columns["saturation"] = calibration.saturation(count_costs(pairs.different_costs))
+        columns["random_saturation"] = calibration.saturation(from_blob(costs_from["different_counts"]))
     _save(run.pairs_file(epoch), partners)
     with run.transaction() as database:
-        if costs_from := database.execute("SELECT * FROM refreshes WHERE refresh = ?", (refresh,)).fetchone():
-            calibration = Calibration(costs_from["even_cost"], costs_from["slope"])
-            columns["saturation"] = calibration.saturation(count_costs(pairs.different_costs))
-            columns["random_saturation"] = calibration.saturation(from_blob(costs_from["different_counts"]))
         insert(
             database,
             "epochs",
             epoch=epoch,
             refresh=refresh,
             mode=pairs.mode,
+            hardness=pairs.hardness,
             solver=pairs.solver,
             gap=pairs.gap,
             scans=pairs.scans,
@@ -114,42 +123,63 @@ def record_pairs(run: Run, epoch: int, refresh: int, pairs: EpochPairs, images: 
         )
 
 
-def record_outcome(run: Run, epoch: int, outcome: EpochOutcome, record_seconds: float, **columns: object) -> None:
+def record_validation(run: Run, epoch: int, queries: Mapping[str, Any]) -> None:
+    """Arrays of `arrays.VALIDATION`, named `validation` and `with_distractors`."""
+    with replacing(run.validation_file(epoch)) as draft:
+        np.savez(draft, **queries)
+
+
+def record_baseline(run: Run, scores: Mapping[str, float]) -> None:
+    update_status(run, baseline=json.dumps(scores))
+
+
+def record_outcome(
+    run: Run,
+    epoch: int,
+    scalars: Mapping[str, float],
+    results: np.ndarray | None = None,
+    best_epoch: int | None = None,
+    **columns: object,
+) -> None:
     """Finish an epoch. Its checkpoint counts only once the row says so, so a kill leaves the two in step."""
-    started = time.perf_counter()
-    if outcome.save_checkpoint:
-        outcome.save_checkpoint(run.checkpoint_file(epoch))
-    if outcome.results is not None:
-        _save(run.results_file(epoch), outcome.results)
-        columns |= {f"trained_{name}": _mean(outcome.results[name]) for name in ("matching_cost", "different_cost")}
-    scalars = {name: value for name, value in outcome.scalars.items() if math.isfinite(value)}
+    if results is not None:
+        _save(run.results_file(epoch), results)
+        columns |= {f"trained_{name}": _mean(results[name]) for name in ("matching_cost", "different_cost")}
+    finite = {name: value for name, value in scalars.items() if math.isfinite(value)}
     with run.transaction() as database:
-        update(
-            database,
-            "epochs",
-            epoch,
-            finished_at=time.time(),
-            record_seconds=record_seconds + time.perf_counter() - started,
-            images_seen=outcome.images_seen,
-            scalars=json.dumps(scalars),
-            **columns,
-        )
-        update(database, "status", STATUS_ROW, best_epoch=outcome.best_epoch)
+        update(database, "epochs", epoch, finished_at=time.time(), scalars=json.dumps(finite), **columns)
+        update(database, "status", STATUS_ROW, best_epoch=best_epoch)
+
+
+def forget_epochs_after(run: Run, epochs_done: int) -> None:
+    with run.transaction() as database:
+        epochs = database.execute("SELECT epoch FROM epochs WHERE epoch > ?", (epochs_done,)).fetchall()
+        database.execute("DELETE FROM epochs WHERE epoch > ?", (epochs_done,))
+    for (epoch,) in epochs:
+        for file in run.epoch_files(epoch):
+            file.unlink(missing_ok=True)
 
 
 def roll_back(run: Run, epochs_done: int) -> None:
     """Forget all that an earlier miner recorded after the given epoch."""
+    forget_epochs_after(run, epochs_done)
     with run.transaction() as database:
-        epochs = database.execute("SELECT epoch FROM epochs WHERE epoch > ?", (epochs_done,)).fetchall()
         refreshes = database.execute("SELECT * FROM refreshes WHERE first_epoch > ?", (epochs_done,)).fetchall()
-        database.execute("DELETE FROM epochs WHERE epoch > ?", (epochs_done,))
         database.execute("DELETE FROM refreshes WHERE first_epoch > ?", (epochs_done,))
         if any(row["reason"] == "requested" for row in refreshes):
             update(database, "status", STATUS_ROW, refresh_requested=True)
-    files = [run.snapshot_file(row["refresh"]) for row in refreshes] + list(run.folder.glob("*/.draft-*"))
-    files += [file for (epoch,) in epochs for file in (run.pairs_file(epoch), run.results_file(epoch))]
-    for file in files:
+    for file in [*(run.snapshot_file(row["refresh"]) for row in refreshes), *run.folder.glob("*/.draft-*")]:
         file.unlink(missing_ok=True)
+
+
+def prune_checkpoints(run: Run) -> None:
+    """Keep the best and the last, with the arrays cached beside them. Files that we did not name are left alone."""
+    status = read_status(run)
+    for file in run.checkpoints_folder.iterdir():
+        ours = re.fullmatch(r"(\d{6})\.(safetensors|ckpt|[\w.-]+\.np[yz])", file.name)
+        if ours and int(ours[1]) not in (status.epochs_done, status.best_epoch):
+            with suppress(OSError):  # Windows keeps a file that is being read: it goes next time
+                file.unlink()
 
 
 def _save(file: Path, array: np.ndarray) -> None:

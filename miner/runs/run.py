@@ -6,15 +6,15 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from miner.errors import InputError
 from miner.outputs import replacing
+from miner.runs.migrations import FORMAT_VERSION, format_of, migrate
 
-FORMAT_VERSION = 1
 # Until a new miner's first heartbeat, its creator vouches for it for this long.
 STARTUP_SECONDS = 20.0
 
@@ -53,12 +53,19 @@ class Run:
 
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
+        """A run of an older format is migrated. If it cannot be written to, each read migrates a copy in memory."""
         run = cls(Path(folder).absolute())
-        version = run.query("PRAGMA user_version")[0][0]
+        with run._connect() as database:
+            version = format_of(database)
+        if version < 1:
+            raise RunError(f"{folder} is not a run: its run.sqlite is empty, or another program's.")
         if version > FORMAT_VERSION:
             raise RunError(
                 f"{folder} has run format {version}, and this Pair Miner reads up to {FORMAT_VERSION}. Upgrade it."
             )
+        if version < FORMAT_VERSION:
+            with suppress(RunError), run.transaction():  # any write migrates
+                pass
         return run
 
     @property
@@ -103,21 +110,35 @@ class Run:
     def results_file(self, epoch: int) -> Path:
         return self.epochs_folder / f"{epoch:06d}-results.npy"
 
+    def validation_file(self, epoch: int) -> Path:
+        return self.epochs_folder / f"{epoch:06d}-validation.npz"
+
+    def epoch_files(self, epoch: int) -> list[Path]:
+        return [self.pairs_file(epoch), self.results_file(epoch), self.validation_file(epoch)]
+
     def snapshot_file(self, refresh: int) -> Path:
         return self.snapshots_folder / f"{refresh:06d}.npz"
 
-    def checkpoint_file(self, epoch: int) -> Path:
-        return self.checkpoints_folder / f"{epoch:06d}.safetensors"
+    def checkpoint_file(self, epoch: int, *, own_loop: bool = False) -> Path:
+        return self.checkpoints_folder / f"{epoch:06d}.{'ckpt' if own_loop else 'safetensors'}"
 
     @contextmanager
     def transaction(self, *, write: bool = True) -> Iterator[sqlite3.Connection]:
+        with self._connect() as database, ExitStack() as stack:
+            # A writer takes its lock at once: upgrading a read lock fails without waiting.
+            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            if format_of(database) < FORMAT_VERSION:
+                if not write:
+                    stored, database = database, stack.enter_context(connect(":memory:"))
+                    stored.backup(database)
+                migrate(database)
+            yield database
+
+    def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
         if not self.database_file.is_file():
             cause = "it has no run.sqlite" if self.folder.is_dir() else "there is no such folder"
             raise RunError(f"{self.folder} is not a run: {cause}.")
-        with connect(self.database_file) as database:
-            # A writer takes its lock at once: upgrading a read lock fails without waiting.
-            database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield database
+        return connect(self.database_file)
 
     def query(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         with self.transaction(write=False) as database:
@@ -142,20 +163,22 @@ def runs_folder() -> Path:
 def list_runs(folder: Path) -> list[Path]:
     """The run folders in `folder`, the most recently active first. Broken ones are listed too."""
     changed = {}
-    for run in folder.glob("*"):
+    for run in folder.glob("[!.]*"):  # a hidden one is a fork that is still being copied
         with suppress(OSError):  # no run, or one that has just been deleted
             changed[run] = Run(run).database_file.stat().st_mtime
     return sorted(changed, key=changed.__getitem__, reverse=True)
 
 
 @contextmanager
-def connect(file: Path) -> Iterator[sqlite3.Connection]:
+def connect(file: Path | str) -> Iterator[sqlite3.Connection]:
     """A connection that commits on success. It keeps the rollback journal: WAL is unsafe on network disks."""
     try:
         with closing(sqlite3.connect(file, timeout=30)) as database, database:
             database.row_factory = sqlite3.Row
             yield database
     except sqlite3.DatabaseError as error:
+        if isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError):  # a bug, not the file's fault
+            raise
         raise RunError(f"Cannot use {file}: {error}.") from error
 
 

@@ -4,7 +4,7 @@ CREATE TABLE status (
     created_at REAL NOT NULL,
     own_loop INTEGER NOT NULL DEFAULT 0,    -- recorded from a user's loop, so it has no settings or checkpoints
     synthetic INTEGER NOT NULL DEFAULT 0,
-    metric TEXT NOT NULL DEFAULT 'cosine',  -- cosine, l2 or learned
+    metric TEXT NOT NULL DEFAULT 'cosine',  -- cosine, l2, learned (one minus a match probability) or custom
     validation TEXT NOT NULL DEFAULT '',    -- what the validation scores rest on
     state TEXT NOT NULL DEFAULT 'starting',
     error TEXT NOT NULL DEFAULT '',
@@ -17,7 +17,15 @@ CREATE TABLE status (
     best_epoch INTEGER,
     mode TEXT NOT NULL,                     -- mode, hardness and refresh_requested are for the next epoch
     hardness REAL NOT NULL,
-    refresh_requested INTEGER NOT NULL DEFAULT 0
+    refresh_requested INTEGER NOT NULL DEFAULT 0,
+    mode_set_by TEXT NOT NULL DEFAULT 'loop',  -- loop, or command: the dashboard or `send`
+    hardness_set_by TEXT NOT NULL DEFAULT 'loop',
+    forked_from TEXT NOT NULL DEFAULT '',   -- the name of the run that this one is a control for
+    forked_from_uid TEXT NOT NULL DEFAULT '',  -- empty for a fork made in format 1
+    forked_after_epoch INTEGER,             -- the epochs that the two share
+    device_note TEXT NOT NULL DEFAULT '',   -- why a GPU is not used
+    device_memory_mb REAL,                  -- the most that training has held on a GPU
+    baseline TEXT NOT NULL DEFAULT '{}'     -- JSON: the validation scores before any training
 );
 
 CREATE TABLE images (
@@ -25,22 +33,27 @@ CREATE TABLE images (
     path TEXT NOT NULL,                     -- relative to its root; for an item with no image, its text
     root TEXT NOT NULL DEFAULT '',          -- empty for an item with no image
     identity TEXT NOT NULL,                 -- as given; empty when unknown
-    role TEXT NOT NULL DEFAULT 'train',     -- train, val or test
+    role TEXT NOT NULL DEFAULT 'train',     -- train, val, test, or unused: it would leak into validation
     view TEXT NOT NULL DEFAULT '',
     encounter TEXT NOT NULL DEFAULT '',
     x0 REAL, y0 REAL, x1 REAL, y1 REAL,
     split TEXT NOT NULL DEFAULT '',         -- as given
-    from_val INTEGER NOT NULL DEFAULT 0     -- whether it came with --val
+    from_val INTEGER NOT NULL DEFAULT 0,    -- whether it came with --val
+    digest TEXT NOT NULL DEFAULT '',        -- of the file's content; empty when not known
+    scored_as TEXT NOT NULL DEFAULT ''      -- query, gallery, both, neither or distractor, where the data says
 );
 
 CREATE TABLE refreshes (
     refresh INTEGER PRIMARY KEY,            -- from 1
     first_epoch INTEGER NOT NULL,
     reason TEXT NOT NULL,                   -- start, stale, exhausted or requested
-    different_counts BLOB NOT NULL,         -- histograms are 200 little-endian int64 counts over costs 0 to 1
+    different_counts BLOB NOT NULL,         -- histograms are 200 little-endian int64 counts over the costs' range
     matching_counts BLOB NOT NULL,
     even_cost REAL,                         -- match probability = sigmoid(slope * (even_cost - cost)),
-    slope REAL                              -- or 1 - cost where these are null
+    slope REAL,                             -- or 1 - cost for a learned cost; a custom one has none
+    cost_low REAL NOT NULL DEFAULT 0,       -- the range of this refresh's histograms, and of its epochs'
+    cost_high REAL NOT NULL DEFAULT 1,
+    source TEXT NOT NULL DEFAULT 'pass'     -- of the embeddings: a pass over all images, or the training batches
 );
 
 CREATE TABLE epochs (
@@ -69,7 +82,8 @@ CREATE TABLE epochs (
     images_seen INTEGER,
     trained_different_cost REAL,            -- means, when trained on
     trained_matching_cost REAL,
-    scalars TEXT                            -- JSON: loss, precision_at_1, map_at_r, or a user's own
+    scalars TEXT,                           -- JSON: loss, precision_at_1, map_at_r, or a user's own
+    source TEXT NOT NULL DEFAULT 'pass'     -- of the costs mined: its refresh, or the batches trained on since
 );
 
 CREATE TABLE events (

@@ -10,17 +10,16 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from miner.errors import InputError
+from miner.errors import InputError, explain
 from miner.progress import Progress, silent
-from miner.runs.commands import COMMANDS
+from miner.runs.commands import acknowledge, has_unanswered
 from miner.runs.events import Kind, add_event
 from miner.runs.run import Run, RunError, update
-from miner.runs.status import STATUS_ROW, State
+from miner.runs.status import STATUS_ROW, State, read_status
 
 POLL_SECONDS = 0.1
-BEAT_SECONDS = 1.0
-# How long one beat counts as proof of life.
-BEAT_LIFE_SECONDS = 3.0
+HEARTBEAT_SECONDS = 1.0
+HEARTBEAT_VALID_SECONDS = 3.0
 
 
 class Stopped(Exception):
@@ -31,19 +30,19 @@ class Session:
     """While entered, this process is the run's only miner. Leaving records how the work ended."""
 
     def __init__(self, run: Run, watcher: Progress = silent, echo: Callable[[str], None] | None = None) -> None:
-        """`watcher` hears of the miner's progress, and `echo` gets a line for each thing worth telling."""
+        """`watcher` is told the miner's progress, and `echo` gets each line for the terminal."""
         self.run = run
         self.echo = echo or (lambda line: None)
+        self.started = False  # set once the data is read and the network is built
         self._watcher = watcher
         self._lock = FileLock(run.lock_file, thread_local=False)
-        self._listener = threading.Thread(target=self._listen, name="pair-miner-heartbeat", daemon=True)
+        self._heartbeat = threading.Thread(target=self._poll, name="pair-miner-heartbeat", daemon=True)
         self._leaving = threading.Event()
         self._task = ("Starting", 0, 0)
-        self._started = False
         self._paused = False
         self._stopping = False
         self._paused_seconds = 0.0
-        self._fault: RunError | None = None
+        self._heartbeat_error: RunError | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -55,33 +54,27 @@ class Session:
         try:
             with self.run.transaction() as database:
                 update(database, "status", STATUS_ROW, error="")
-                self._beat(database)
+                self._write_heartbeat(database)
         except RunError:
             self._lock.release()
             raise
-        self._listener.start()
+        self._heartbeat.start()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         self._leaving.set()
-        self._listener.join()
+        self._heartbeat.join()
         try:
             if error is None:
-                self._end("finished", "Finished.")
+                self._end("finished")
             elif isinstance(error, Stopped | KeyboardInterrupt):
-                self._end("stopped", "Stopped.")
+                self._end("stopped")
             else:
-                explained = isinstance(error, InputError | OSError | FloatingPointError | MemoryError)
-                cause = str(error) if explained and str(error) else f"{type(error).__name__}: {error}"
                 with suppress(RunError):  # the run's own disk may be what failed
-                    self._end("failed", cause)
+                    self._end(self._state_after(error), explain(error) or f"{type(error).__name__}: {error}")
         finally:
             self._lock.release()
         return isinstance(error, Stopped)
-
-    def mark_running(self) -> None:
-        """End the `starting` state."""
-        self._started = True
 
     def stop(self) -> None:
         """Ask for a stop from within this process. Safe in a signal handler."""
@@ -91,16 +84,16 @@ class Session:
         """Say what the miner is doing. This is also where it pauses and stops."""
         self._task = (task, done, total)
         self._watcher(task, done, total)
-        self.obey()
+        self.check_interrupt()
 
-    def obey(self) -> None:
+    def check_interrupt(self) -> None:
         """Wait out a pause, and raise `Stopped` after a stop."""
-        while self._paused and not (self._stopping or self._fault):
+        while self._paused and not (self._stopping or self._heartbeat_error):
             before = time.perf_counter()
             time.sleep(POLL_SECONDS)
             self._paused_seconds += time.perf_counter() - before
-        if self._fault:
-            raise self._fault
+        if self._heartbeat_error:
+            raise self._heartbeat_error
         if self._stopping:
             raise Stopped
 
@@ -109,60 +102,48 @@ class Session:
         return time.perf_counter() - self._paused_seconds
 
     def report(self, kind: Kind, text: str) -> None:
+        """Add an event to the run, and show it in the terminal."""
         with self.run.transaction() as database:
             add_event(database, kind, text)
         self.echo(text)
 
-    def describe(self, **columns: object) -> None:
-        """Set columns of the status row."""
-        with self.run.transaction() as database:
-            update(database, "status", STATUS_ROW, **columns)
-
-    def _listen(self) -> None:
-        last_beat = time.monotonic()
-        unanswered = "SELECT id, name, value FROM commands WHERE acknowledged_at IS NULL ORDER BY id"
+    def _poll(self) -> None:
+        last_heartbeat = time.monotonic()
         try:
             while not self._leaving.wait(POLL_SECONDS):
-                if time.monotonic() - last_beat >= BEAT_SECONDS or self.run.query(unanswered):
+                if time.monotonic() - last_heartbeat >= HEARTBEAT_SECONDS or has_unanswered(self.run):
                     with self.run.transaction() as database:
-                        for command in database.execute(unanswered).fetchall():
-                            self._acknowledge(database, *command)
-                        self._beat(database)
-                    last_beat = time.monotonic()
+                        for command in acknowledge(database):
+                            self._paused = {"pause": True, "unpause": False}.get(command, self._paused)
+                            if command == "stop":
+                                self.stop()
+                        self._write_heartbeat(database)
+                    last_heartbeat = time.monotonic()
         except RunError as error:
-            self._fault = error
+            self._heartbeat_error = error
 
-    def _acknowledge(self, database: sqlite3.Connection, command: int, name: str, value: float | None) -> None:
-        match name:
-            case "refresh":
-                update(database, "status", STATUS_ROW, refresh_requested=True)
-            case "lap" | "random":
-                update(database, "status", STATUS_ROW, mode=name)
-            case "hardness":
-                update(database, "status", STATUS_ROW, hardness=value)
-            case "pause" | "unpause":
-                self._paused = name == "pause"
-            case "stop":
-                self.stop()
-        update(database, "commands", command, acknowledged_at=time.time())
-        add_event(database, "command", COMMANDS[name].format(value=value))
-
-    def _beat(self, database: sqlite3.Connection) -> None:
+    def _write_heartbeat(self, database: sqlite3.Connection) -> None:
         task, done, total = self._task
+        working = "running" if self.started else "starting"
         update(
             database,
             "status",
             STATUS_ROW,
-            state="paused" if self._paused else "running" if self._started else "starting",
-            alive_until=time.time() + BEAT_LIFE_SECONDS,
+            state="stopping" if self._stopping else "paused" if self._paused else working,
+            alive_until=time.time() + HEARTBEAT_VALID_SECONDS,
             task=task,
             task_done=done,
             task_total=total,
         )
 
-    def _end(self, state: State, text: str) -> None:
-        failed = state == "failed"
+    def _state_after(self, error: BaseException) -> State:
+        """A resume that is refused leaves a run as good as it was."""
+        status = read_status(self.run)
+        if self.started or not isinstance(error, InputError) or not (status.refreshes or status.epochs_done):
+            return "failed"
+        return "finished" if status.epochs_done == status.epochs_planned else "stopped"
+
+    def _end(self, state: State, error: str = "") -> None:
         with self.run.transaction() as database:
-            ending = {"state": state, "error": text if failed else "", "task": "", "task_done": 0, "task_total": 0}
-            update(database, "status", STATUS_ROW, **ending)
-            add_event(database, "error" if failed else "state", text)
+            update(database, "status", STATUS_ROW, state=state, error=error, task="", task_done=0, task_total=0)
+            add_event(database, "error" if error else "state", error or f"{state.capitalize()}.")

@@ -11,11 +11,15 @@ import tomli_w
 
 from miner.data.options import DEMO, DataOptions
 from miner.errors import InputError
+from miner.names import LOSSES, MODES, SOLVERS, RecipeName
 from miner.outputs import replacing
+from miner.runs.migrations import automatic_in_format_1
 
 BUILTIN_BACKBONE = "builtin"
 DEFAULT_REFRESH_EVERY = 3
 DEFAULT_DISK_BUDGET_MB = 900.0
+_AUTOMATIC = "automatic"
+_PATHS = ("data", "val", "images", "boxes", "init")
 
 
 def _setting(default: Any, description: str, **rules: Any) -> Any:
@@ -30,13 +34,17 @@ class Settings(DataOptions):
     val: str | None = _setting(None, "validation data, instead of holding identities out")
     val_fraction: float = _setting(0.1, "share of identities held out; 0 trains on everything", within=(0, 0.9))
     epochs: int | None = _setting(None, "epochs to train (default: suits the data's size)", within=(0, 100_000))
-    recipe: str = _setting("default", "loss, batches and mining defaults", choices=("default", "classic", "piotte"))
-    mode: str = _setting("lap", "how different pairs are chosen", choices=("lap", "random"))
+    recipe: str = _setting("default", "loss, batches and mining defaults", choices=tuple(map(str, RecipeName)))
+    loss: str | None = _setting(None, "in place of the recipe's loss", choices=LOSSES)
+    mode: str = _setting("lap", "how different pairs are chosen", choices=MODES)
     hardness: float | None = _setting(None, "0 is random and 1 the hardest assignment", within=(0, 1))
-    solver: str | None = _setting(None, "the assignment solver", choices=("auto", "lapjv", "auction"))
+    solver: str | None = _setting(None, "the assignment solver", choices=SOLVERS)
     solver_budget: float = _setting(600.0, "seconds before a solve gives way to random pairs", within=(1e-6, 1e9))
     refresh_every: int | None = _setting(None, "epochs before costs count as stale", within=(1, 100_000))
-    backbone: str | None = _setting(None, "builtin, a timm model's name, or a folder that holds one")
+    backbone: str | None = _setting(
+        None, "builtin, a timm or Hugging Face model's name or folder, or package.module:function"
+    )
+    dimensions: int | None = _setting(None, "length of an embedding", within=(2, 8192))
     init: str | None = _setting(None, "a run whose weights to start from")
     size: str | None = _setting(None, "the network's input in pixels, as PX or WxH")
     batch_size: int | None = _setting(None, "images in a batch", within=(8, 65_536))
@@ -73,7 +81,7 @@ class Settings(DataOptions):
 
     def anchored(self, folder: Path) -> "Settings":
         """With relative paths taken from `folder`, so that they hold in any working directory."""
-        paths = {name: getattr(self, name) for name in ("data", "val", "images", "boxes", "init")}
+        paths = {name: getattr(self, name) for name in _PATHS}
         if self.backbone != BUILTIN_BACKBONE and self.backbone and (folder / self.backbone).is_dir():
             paths["backbone"] = self.backbone
         absolute: dict[str, Any] = {
@@ -82,6 +90,11 @@ class Settings(DataOptions):
             if path not in (None, DEMO)
         }
         return replace(self, **absolute)
+
+
+_NAMES = {setting.name for setting in fields(Settings)}
+_CHOOSABLE = {setting.name for setting in fields(Settings) if setting.default is None}
+_CHOOSABLE -= {*_PATHS, *(option.name for option in fields(DataOptions))}
 
 
 def parse_size(size: str) -> tuple[int, int]:
@@ -93,20 +106,69 @@ def parse_size(size: str) -> tuple[int, int]:
     return sides
 
 
-def read_settings(file: Path) -> Settings:
-    """Relative paths in the file are taken from its own folder."""
-    try:
-        values = {key.replace("-", "_"): value for key, value in tomllib.loads(file.read_text("utf-8-sig")).items()}
-        if unknown := values.keys() - {setting.name for setting in fields(Settings)}:
-            raise InputError(f"there is no setting {', '.join(sorted(unknown))}.")
-        if type(values.get("size")) is int:
-            values["size"] = str(values["size"])
-        return Settings(**values).anchored(file.parent)
-    except ValueError as error:
-        raise InputError(f"{file}: {error}") from error
+def read_settings(file: Path, *, automatic: bool = True) -> Settings:
+    """A run's settings in force or, without `automatic`, only those that the user gave."""
+    typed, chosen = _read_tables(file)
+    return _settings_from(file, chosen | typed if automatic else typed)
 
 
-def write_settings(file: Path, settings: Settings) -> None:
-    values = {name: value for name, value in vars(settings).items() if value is not None}
+def read_config(file: Path, flags: dict[str, Any]) -> Settings:
+    """A new run's settings: those typed in the file, under the flags. What a miner chose is chosen again."""
+    typed, chosen = _read_tables(file)
+    if "data" not in typed | flags:
+        raise InputError(f'{file} names no data. Add a line such as data = "photos", or give DATA on the command line.')
+    # The built-in network trains with Muon and the others with AdamW, whose rates differ about 80-fold.
+    backbones = (chosen | typed).get("backbone"), flags.get("backbone")
+    if all(backbones) and backbones.count(BUILTIN_BACKBONE) == 1 and "lr" in typed and "lr" not in flags:
+        raise InputError(
+            f"The lr of {typed['lr']} in {file} is for the backbone {backbones[0]}, and {backbones[1]} trains with "
+            "another optimiser. Give --lr too, or remove that line to have the rate chosen."
+        )
+    return replace(_settings_from(file, typed), **flags)
+
+
+def write_settings(file: Path, typed: Settings, in_force: Settings | None = None) -> None:
+    """What `in_force` adds to `typed` goes into the `[automatic]` table."""
+    values = {name: value for name, value in vars(typed).items() if value is not None}
+    chosen = {name: value for name, value in vars(in_force or typed).items() if value is not None}
+    values[_AUTOMATIC] = {name: value for name, value in chosen.items() if name not in values}
     with replacing(file) as draft:
         draft.write_text(tomli_w.dumps(values), encoding="utf-8")
+
+
+def _read_tables(file: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The typed values, and the automatic ones."""
+    backslashes = "TOML reads a backslash in double quotes as an escape. Use single quotes, as in 'C:\\photos'."
+    try:
+        text = file.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{file} is not UTF-8 text, which TOML must be. Save it as UTF-8.") from error
+    try:
+        typed = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = backslashes if re.search(r'=\s*"[^"\n]*\\', text) else ""
+        raise InputError(f"{file}: {error}. {hint}".strip()) from error
+    if _AUTOMATIC not in typed and file.with_name("run.sqlite").exists() and file.name == "settings.toml":
+        typed[_AUTOMATIC] = {name: typed.pop(name) for name in automatic_in_format_1(typed)}
+    chosen = typed.pop(_AUTOMATIC, {})
+    if not isinstance(chosen, dict):
+        raise InputError(f"{file}: {_AUTOMATIC} must be a table, headed [{_AUTOMATIC}].")
+    typed, chosen = ({key.replace("-", "_"): value for key, value in table.items()} for table in (typed, chosen))
+    for name, value in typed.items():
+        if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):  # "C:\temp" is valid TOML, and holds a tab
+            raise InputError(f"{file}: {name} is read as {value!r}. {backslashes}")
+    # A line added at the end of a run's file lands in its [automatic] table, but only the user sets these.
+    typed |= {name: chosen.pop(name) for name in list(chosen) if name not in _CHOOSABLE}
+    return typed, chosen
+
+
+def _settings_from(file: Path, values: dict[str, Any]) -> Settings:
+    """Relative paths in the file are taken from its own folder."""
+    if unknown := values.keys() - _NAMES:
+        raise InputError(f"{file}: there is no setting {', '.join(sorted(unknown))}.")
+    if type(values.get("size")) is int:
+        values = values | {"size": str(values["size"])}
+    try:
+        return Settings(**values).anchored(file.parent)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error

@@ -1,5 +1,6 @@
 """Whether a run's miner is alive, and what it is doing."""
 
+import json
 import shutil
 import time
 from dataclasses import dataclass, fields, replace
@@ -7,9 +8,10 @@ from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from miner.runs.run import Run
+from miner.runs.run import Run, update
 
-State = Literal["starting", "running", "paused", "stopped", "finished", "failed"]
+State = Literal["starting", "running", "paused", "stopping", "stopped", "finished", "failed"]
+SetBy = Literal["loop", "command"]
 STATUS_ROW = 1
 _FULL_DISK_BYTES = 2**18
 
@@ -35,6 +37,13 @@ class Status:
     mode: str
     hardness: float
     refresh_requested: bool
+    mode_set_by: SetBy
+    hardness_set_by: SetBy
+    forked_from: str
+    forked_from_uid: str
+    forked_after_epoch: int | None
+    device_note: str
+    device_memory_mb: float | None
     epochs_done: int
     epochs_mined: int  # one more than epochs_done while an epoch trains
     refreshes: int
@@ -43,7 +52,7 @@ class Status:
 
     @property
     def active(self) -> bool:
-        return self.state in ("starting", "running", "paused")
+        return self.state in ("starting", "running", "paused", "stopping")
 
 
 def read_status(run: Run) -> Status:
@@ -62,9 +71,25 @@ def read_status(run: Run) -> Status:
     if status.active and time.time() > row["alive_until"] and not is_locked(run):
         # On a full disk, a miner cannot even record why it failed.
         full = shutil.disk_usage(run.folder).free < _FULL_DISK_BYTES
-        cause = "its disk is full" if full else "it was killed, or it crashed"
-        return replace(status, state="failed", error=f"The miner ended without a word: {cause}.")
+        error = "The miner failed because its disk is full." if full else "The miner was killed or crashed."
+        return replace(status, state="failed", error=error)
     return status
+
+
+def update_status(run: Run, **columns: object) -> None:
+    with run.transaction() as database:
+        update(database, "status", STATUS_ROW, **columns)
+
+
+def read_baseline(run: Run) -> dict[str, float]:
+    """The validation scores before any training. Empty where the run has none."""
+    return json.loads(run.query("SELECT baseline FROM status")[0][0])
+
+
+def read_scalars(run: Run, epoch: int) -> dict[str, float]:
+    """A finished epoch's loss and scores."""
+    rows = run.query("SELECT scalars FROM epochs WHERE epoch = ? AND finished_at", epoch)
+    return json.loads(rows[0][0]) if rows else {}
 
 
 def is_locked(run: Run) -> bool:

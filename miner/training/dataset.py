@@ -1,29 +1,28 @@
 """The images of a run: its data and any validation data, as one table with one row for each image id."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from miner.data.cache import Pixels, load_pixels
-from miner.data.catalog import Catalog, load_catalog
+from miner.data.catalog import COLUMNS, Catalog, load_catalog
 from miner.data.options import DEMO
 from miner.data.splits import plan_split
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
-from miner.names import BOX_COLUMNS
 from miner.progress import Progress
 from miner.runs.run import Run
 from miner.runs.settings import Settings, parse_size
-
-_COLUMNS = ["path", "root", "identity", "role", "view", "encounter", *BOX_COLUMNS, "split", "from_val"]
+from miner.training.roles import assign_roles
 
 
 @dataclass(frozen=True)
 class Dataset:
     table: pd.DataFrame  # as the run's `images` table
     stores: list[Pixels]  # their rows, one store after another, are the table's
+    notes: list[str] = field(default_factory=list)
 
     def take(self, images: np.ndarray) -> np.ndarray:
         pixels = np.empty((len(images), *self.stores[0].shape), np.uint8)
@@ -39,9 +38,6 @@ class Dataset:
     def thumbnail(self, image: int) -> bytes:
         data, *validation = self.stores
         return data.thumbnail(image) if image < len(data) else validation[0].thumbnail(image - len(data))
-
-    def notes(self) -> list[str]:
-        return [note for store in self.stores for note in catalog_notes(store.catalog)]
 
 
 def catalog_notes(catalog: Catalog) -> list[str]:
@@ -68,40 +64,23 @@ def read_catalogs(settings: Settings, progress: Progress) -> list[Catalog]:
 
 
 def load_dataset(catalogs: list[Catalog], settings: Settings, channels: int, progress: Progress) -> Dataset:
+    """A new run's images, with their roles."""
+    stores = load_stores(catalogs, settings, channels, progress)
+    tables = [
+        store.catalog.table[COLUMNS].assign(root=str(store.catalog.root), from_val=from_val, digest=store.digests)
+        for from_val, store in enumerate(stores)
+    ]
+    table = pd.concat(tables, ignore_index=True)
+    roles, notes = assign_roles(table, settings)
+    return Dataset(table.assign(role=roles), stores, [*(n for s in stores for n in catalog_notes(s.catalog)), *notes])
+
+
+def load_stores(catalogs: list[Catalog], settings: Settings, channels: int, progress: Progress) -> list[Pixels]:
     assert settings.size
-    stores = [load_pixels(catalog, parse_size(settings.size), channels, progress) for catalog in catalogs]
-    data, *validation = (store.catalog.table.assign(root=str(store.catalog.root)) for store in stores)
-    tables = [data.assign(from_val=0, role=plan_split(data, 0 if validation else settings.val_fraction, settings.seed))]
-    tables += [table.assign(from_val=1, role="val") for table in validation]
-    table = pd.concat(tables, ignore_index=True)[_COLUMNS]
-    if validation:
-        _refuse_leaks(table, settings)
-    return Dataset(table, stores)
+    return [load_pixels(catalog, parse_size(settings.size), channels, progress) for catalog in catalogs]
 
 
 def check_data_is_there(run: Run, settings: Settings) -> None:
     for name in ("data", "images", "boxes", "val"):
         if (path := getattr(settings, name)) not in (None, DEMO) and not Path(path).exists():
             raise InputError(f"{path} is gone. If it has moved, correct `{name}` in {run.settings_file}.")
-
-
-def check_unchanged(recorded: pd.DataFrame, current: pd.DataFrame, settings: Settings) -> None:
-    """A run's image ids are permanent, so it resumes only on the images and labels that it began with."""
-    compared = [name for name in _COLUMNS if name != "root"]
-    before, now = (table[compared].fillna(-1).reset_index(drop=True) for table in (recorded, current))
-    if before.equals(now):
-        return
-    changed = before.merge(now, how="outer", indicator=True).query("_merge != 'both'")["path"].unique()
-    raise InputError(
-        f"The data in {settings.data} has changed since the run began: {count_of(len(changed), 'image')} added, "
-        f"removed or relabelled ({some_of(changed)}). Put it back, or start a new run with --init and this run."
-    )
-
-
-def _refuse_leaks(table: pd.DataFrame, settings: Settings) -> None:
-    crops = table.assign(file=table["root"] + "/" + table["path"])[["file", "role", *BOX_COLUMNS]]
-    train, val = (crops[crops["role"] == role].drop(columns="role") for role in ("train", "val"))
-    if len(both := train.merge(val)):
-        raise InputError(
-            f"{count_of(len(both), 'image')} of --val {settings.val} would be trained on too: {some_of(both['file'])}."
-        )

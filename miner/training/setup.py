@@ -1,82 +1,110 @@
-"""From a run's folder to a trainer that is ready for its next epoch, whether the first or not."""
+"""From a run's folder to a model and a miner that are ready for the next epoch, whether the first or not."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
 
 from miner.errors import InputError
+from miner.loops.labels import training_labels
 from miner.mining.cancelling import in_background
 from miner.mining.pair_miner import PairMiner
 from miner.model.checkpoints import Checkpoint
 from miner.model.network import Embedder, new_network
 from miner.model.trained import Model
-from miner.runs.commands import was_sent
 from miner.runs.history import read_images
-from miner.runs.recorder import Recorder, training_labels
 from miner.runs.records import record_images
 from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size, read_settings, write_settings
-from miner.runs.status import read_status
+from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 from miner.training.auto_settings import choose_network, choose_training
-from miner.training.dataset import Dataset, check_data_is_there, check_unchanged, load_dataset, read_catalogs
+from miner.training.dataset import Dataset, load_dataset, read_catalogs
 from miner.training.learner import Learner
+from miner.training.recorded_dataset import load_recorded, recorded_catalogs
 
 
-def prepare(session: Session, settings: Settings, device: torch.device) -> tuple[Settings, Dataset, Learner, Recorder]:
+@dataclass(frozen=True)
+class Prepared:
+    settings: Settings  # with the automatic ones filled in
+    dataset: Dataset
+    learner: Learner
+    pair_miner: PairMiner
+
+
+def prepare(session: Session, settings: Settings, device: torch.device) -> Prepared:
     """Rank 0's start: fills in the settings, and takes up the run's last checkpoint if it has one."""
     run = session.run
     epochs_done = read_status(run).epochs_done
     resumed = epochs_done > 0 or run.checkpoint_file(0).exists()
     checkpoint = Checkpoint.read(run.checkpoint_file(epochs_done)) if resumed else None
+    settings, network, dataset = _network_and_data(session, settings, device, checkpoint)
 
-    if resumed:
-        check_data_is_there(run, settings)
-    catalogs = read_catalogs(settings, session.progress)
-    session.progress("Building the network")
+    labels, views = training_labels(dataset.table), dataset.table["view"]
+    trainable = PairMiner(labels, views=views).participants
+    settings = choose_training(settings, len(trainable), device)
+    learner = Learner(network, dataset.take, settings, device, identities=dataset.table["identity"])
+    cost = learner.loss.mining_cost()
+    assert settings.solver
+    pair_miner = PairMiner(
+        labels,
+        seed=settings.seed,
+        solver=settings.solver,
+        cost=cost,
+        cost_is_probability=callable(cost),
+        views=views,
+        device=device,
+        time_budget=settings.solver_budget,
+    )
+    if checkpoint:
+        learner.restore(checkpoint, epochs_done)
+        session.progress("Restoring the costs")
+        mining = {name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()}
+        pair_miner.load_state_dict(mining, session.check_interrupt)
+    elif not settings.init:
+        learner.settle_statistics(trainable, session.check_interrupt)
+    pair_miner.mode = settings.mode
+    pair_miner.hardness = pair_miner.hardness if settings.hardness is None else settings.hardness
+
+    update_status(run, epochs_planned=settings.epochs, metric=pair_miner.metric)
+    write_settings(run.settings_file, read_settings(run.settings_file, automatic=False), settings)
+    start = f"Resumed after epoch {epochs_done}" if resumed else "Started"
+    kind = "synthetic images" if dataset.stores[0].catalog.synthetic else "images"
+    session.report(
+        "state",
+        f"{start} on {device}: {len(trainable):,} {kind} of {len(np.unique(labels[trainable])):,} identities, "
+        f"{settings.backbone} at {settings.size}, {settings.epochs} epochs in all.",
+    )
+    return Prepared(settings, dataset, learner, pair_miner)
+
+
+def _network_and_data(
+    session: Session, settings: Settings, device: torch.device, checkpoint: Checkpoint | None
+) -> tuple[Settings, Embedder, Dataset]:
+    """The network is chosen from a look at the data, and the images are then decoded at its size."""
+    run, progress = session.run, session.progress
+    recorded = read_images(run)
+    catalogs = (
+        recorded_catalogs(run, recorded, settings, progress) if len(recorded) else read_catalogs(settings, progress)
+    )
+    progress("Building the network")
     torch.manual_seed(settings.seed)
     network = _resized(checkpoint.network(), settings) if checkpoint else _initial_network(settings)
     settings, channels = choose_network(settings, catalogs[0], device, network.architecture if network else None)
     assert settings.backbone and settings.size
     build = partial(new_network, settings.backbone, parse_size(settings.size), channels)
-    network = network or in_background(build, session.obey)  # it may be a long download
-    dataset = load_dataset(catalogs, settings, channels, session.progress)
-    _enrol(session, dataset, settings)
-
-    labels, views = training_labels(dataset.table), dataset.table["view"]
-    trainable = PairMiner(labels, views=views).participants
-    chosen = choose_training(settings, len(trainable), device)
-    assert chosen.solver and chosen.refresh_every
-    learner = Learner(network, dataset.take, chosen, device)
-    cost = learner.loss.mining_cost()
-    pair_miner = PairMiner(labels, seed=chosen.seed, solver=chosen.solver, cost=cost, views=views, device=device)
-    if checkpoint:
-        learner.restore(checkpoint, epochs_done)
-        session.progress("Restoring the costs")
-        mining = {name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()}
-        pair_miner.load_state_dict(mining, session.obey)
-    elif not chosen.init:
-        learner.settle_statistics(trainable, session.obey)
-    pair_miner.time_budget = chosen.solver_budget
-
-    if chosen.hardness != settings.hardness and not was_sent(run, "hardness"):
-        session.describe(hardness=chosen.hardness)
-    session.describe(epochs_planned=chosen.epochs, metric=pair_miner.metric)
-    write_settings(run.settings_file, chosen)
-    opening = f"Resumed after epoch {epochs_done}" if resumed else "Started"
-    kind = "synthetic images" if catalogs[0].synthetic else "images"
-    session.report(
-        "state",
-        f"{opening} on {device}: {len(trainable):,} {kind} of {len(np.unique(labels[trainable])):,} identities, "
-        f"{chosen.backbone} at {chosen.size}, {chosen.epochs} epochs in all.",
-    )
-    recorder = Recorder(
-        session, pair_miner, dataset.table, refresh_every=chosen.refresh_every, disk_budget_mb=chosen.disk_budget_mb
-    )
-    return chosen, dataset, learner, recorder
+    network = network or in_background(build, session.check_interrupt)  # it may be a long download
+    if len(recorded):
+        dataset = load_recorded(run, recorded, catalogs, settings, channels, progress)
+    else:
+        dataset = load_dataset(catalogs, settings, channels, progress)
+        record_images(run, dataset.table)
+    for note in dataset.notes:
+        session.report("note", note)
+    _store_thumbnails(session, dataset)
+    return settings, network, dataset
 
 
 def _initial_network(settings: Settings) -> Embedder | None:
@@ -100,22 +128,10 @@ def _resized(network: Embedder, settings: Settings) -> Embedder:
     return network
 
 
-def _enrol(session: Session, dataset: Dataset, settings: Settings) -> None:
-    """Give the run its images and thumbnails, or check that they are the ones it has."""
-    run, recorded = session.run, read_images(session.run)
-    if len(recorded):
-        check_unchanged(recorded, dataset.table, settings)
-        with run.transaction() as database:  # the data may have moved
-            moves = set(zip(dataset.table["root"], recorded["root"], strict=True))
-            database.executemany("UPDATE images SET root = ?1 WHERE root = ?2 AND ?1 != ?2", moves)
-    else:
-        record_images(run, dataset.table)
-        for note in dataset.notes():
-            session.report("note", note)
-
+def _store_thumbnails(session: Session, dataset: Dataset) -> None:
     def thumbnail(image: int) -> bytes:
         if image % 256 == 0:
             session.progress("Storing thumbnails", image, len(dataset.table))
         return dataset.thumbnail(image)
 
-    add_thumbnails(run, range(len(dataset.table)), thumbnail)
+    add_thumbnails(session.run, range(len(dataset.table)), thumbnail)

@@ -1,7 +1,6 @@
-"""The training loop. Every process of a team runs it."""
+"""The built-in training loop. It knows its run only through the public `Monitor`, and every rank runs it."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,13 @@ from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
 from miner.mining.arrays import spread_evenly
 from miner.mining.batches import Batch
-from miner.model.checkpoints import Checkpoint, prune_checkpoints
+from miner.mining.pair_miner import PairMiner
+from miner.model.checkpoints import Checkpoint
 from miner.model.embedding import embed
-from miner.runs.commands import was_sent
-from miner.runs.recorder import Recorder
-from miner.runs.records import EpochOutcome, blank_results
 from miner.runs.settings import Settings
 from miner.training.dataset import Dataset
 from miner.training.learner import Learner
 from miner.training.recipes import RECIPES
-from miner.training.validation import Validation
 
 # A network has collapsed when no coordinate of its embeddings varies by this much.
 COLLAPSED_SPREAD = 1e-3
@@ -29,13 +25,10 @@ COLLAPSED_SPREAD = 1e-3
 @dataclass
 class Trainer:
     monitor: Monitor
+    pair_miner: PairMiner | None  # on rank 0
     learner: Learner
     dataset: Dataset
     settings: Settings
-
-    def __post_init__(self) -> None:
-        self._validation = cache(lambda recorder: Validation(recorder, self.learner.device))  # rank 0 alone has one
-        self.monitor.lead(lambda recorder: self._validation(recorder).best_epoch)
 
     def train(self) -> None:
         monitor, settings = self.monitor, self.settings
@@ -43,51 +36,51 @@ class Trainer:
         sampler = PairSampler(monitor, settings.batch_size, chained=RECIPES[settings.recipe].chained)
         if settings.epochs == 0:
             self._refresh_if_due()
-            monitor.lead(lambda recorder: self._save_checkpoint(recorder, recorder.session.run.checkpoint_file(0)))
+            monitor.save_checkpoint(self._write_checkpoint)
         while monitor.epochs_done < settings.epochs:
             self._refresh_if_due()
-            results, images_seen = self._learn(sampler.next_epoch())
-            self._validate_and_record(results, images_seen)
+            self._train_on(sampler.next_epoch())
+            monitor.ranks.on_rank_zero(self._check_health)
+            self._validate()
+            monitor.save_checkpoint(self._write_checkpoint)
+            monitor.end_epoch()
 
     def _refresh_if_due(self) -> None:
-        self.monitor.lead(self._follow_noise_schedule)  # before the check, which may solve
-        if self.monitor.refresh_due():
+        monitor = self.monitor
+        self._follow_noise_schedule()  # before the check, which may solve
+        if monitor.refresh_due():
             self.learner.loss.prepare_refresh()
-            self.monitor.refresh(self._embed(np.arange(len(self.dataset.table)), "Embedding"))
-            self.monitor.lead(self._follow_noise_schedule)
+            embeddings = self._embed(np.arange(len(self.dataset.table)), "Embedding")
+            monitor.refresh(embeddings)
+            if not monitor.epochs_done and len(monitor.validation_items):
+                monitor.validate(embeddings[monitor.validation_items])  # the untrained model's scores
+            self._follow_noise_schedule()
 
-    def _follow_noise_schedule(self, recorder: Recorder) -> None:
-        noise, pair_miner = RECIPES[self.settings.recipe].noise, recorder.pair_miner
-        if not noise or self.settings.hardness is not None or was_sent(recorder.session.run, "hardness"):
+    def _follow_noise_schedule(self) -> None:
+        noise, pair_miner = RECIPES[self.settings.recipe].noise, self.pair_miner
+        if not noise or self.settings.hardness is not None or self.monitor.hardness_set_by == "command":
             return
-        if pair_miner.refreshes:
-            width = noise(recorder.epochs_done / (self.settings.epochs or 1))
+        if pair_miner and pair_miner.refreshes:
+            width = noise(self.monitor.epochs_done / (self.settings.epochs or 1))
             pair_miner.hardness = round(pair_miner.hardness_of_noise(width), 2)
 
-    def _learn(self, batches: list[Batch]) -> tuple[np.ndarray, int]:
-        """Train on this rank's batches. Returns the whole team's results by image, and its forward passes."""
+    def _train_on(self, batches: list[Batch]) -> None:
         monitor = self.monitor
         # Each epoch's randomness follows from its number, so a resumed run repeats an unbroken one.
-        seeds = np.random.SeedSequence([self.settings.seed, monitor.epochs_done, monitor.team.rank])
+        seeds = np.random.SeedSequence([self.settings.seed, monitor.epochs_done, monitor.ranks.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
-        steps = []
-        for step in self.learner.train(monitor.epochs_done, batches, monitor.images):
-            steps.append(step.costs)
+        for batch, step in zip(batches, self.learner.train(monitor.epochs_done, batches, monitor.images), strict=True):
+            if RECIPES[self.settings.recipe].renews_costs and not callable(self.learner.loss.mining_cost()):
+                monitor.update(batch.images, step.embeddings)
+            else:
+                monitor.record_costs(batch.images[np.vstack([batch.matching, batch.different])], step.costs.flatten())
             monitor.step(loss=step.loss)
-        costs = torch.cat(steps, dim=1).cpu().numpy()  # waits for the GPU
-        anchors = np.hstack([batch.images[[batch.matching[:, 0], batch.different[:, 0]]] for batch in batches])
-        shares = monitor.team.gather((anchors, costs, sum(len(batch.images) for batch in batches)))
-        anchors, costs, images_seen = (np.hstack(parts) for parts in zip(*shares, strict=True))
-        monitor.team.lead(lambda: self._check_health(costs))
-        results = blank_results(len(self.dataset.table))
-        results["matching_cost"][anchors[0]], results["different_cost"][anchors[1]] = costs
-        return results, int(images_seen.sum())
 
-    def _check_health(self, trained_costs: np.ndarray) -> None:
+    def _check_health(self) -> None:
         network = self.learner.network
         sample = embed(network, self.dataset.take, spread_evenly(len(self.dataset.table), 32))
-        weights_finite = torch.stack([weights.isfinite().all() for weights in network.state_dict().values()]).all()
-        if not (weights_finite and np.isfinite(trained_costs).all() and np.isfinite(sample).all()):
+        weights = [*network.state_dict().values(), *self.learner.loss.state_dict().values()]
+        if not (torch.stack([each.isfinite().all() for each in weights]).all() and np.isfinite(sample).all()):
             fault = "diverged", "the loss is no longer a finite number"
         elif np.ptp(sample, axis=0).max() < COLLAPSED_SPREAD:
             fault = "collapsed", "the network gives every image the same embedding"
@@ -98,33 +91,22 @@ class Trainer:
             "Earlier checkpoints are kept. Try a lower --lr or --hardness."
         )
 
-    def _validate_and_record(self, results: np.ndarray, images_seen: int) -> None:
-        images = self.monitor.lead(lambda recorder: self._validation(recorder).images_needed())
-        embeddings = self._embed(images, "Validating")
-
-        def record(recorder: Recorder) -> None:
-            validation = self._validation(recorder)
-            scores = validation.score(embeddings, results)
-            save = partial(self._save_checkpoint, recorder)
-            recorder.finish(EpochOutcome(scores, images_seen, results, validation.best_epoch, save))
-            prune_checkpoints(recorder.session.run)
-
-        self.monitor.lead(record)
+    def _validate(self) -> None:
+        if len(self.monitor.validation_items):
+            self.monitor.validate(self._embed(self.monitor.validation_items, "Validating"))
 
     def _embed(self, images: np.ndarray, task: str) -> np.ndarray:
-        """A row for every image of the run, filled for `images`. The team shares the work."""
-        team, network = self.monitor.team, self.learner.network
+        """The ranks share the work."""
+        ranks = self.monitor.ranks
         self.learner.share_statistics()
         # Equal shares, as every rank must report its progress equally often.
-        share = np.resize(images, (team.size, -(-len(images) // team.size)))[team.rank]
-        parts = team.gather(embed(network, self.dataset.take, share, self.monitor.progress, task))
-        embeddings = np.zeros((len(self.dataset.table), network.architecture.dimensions), np.float32)
-        embeddings[images] = np.concatenate(parts)[: len(images)]
-        return embeddings
+        share = np.resize(images, (ranks.size, -(-len(images) // ranks.size)))[ranks.rank]
+        parts = ranks.gather(embed(self.learner.network, self.dataset.take, share, self.monitor.progress, task))
+        return np.concatenate(parts)[: len(images)]
 
-    def _save_checkpoint(self, recorder: Recorder, file: Path) -> None:
-        learned = self.learner.checkpoint()
-        state = recorder.pair_miner.state_dict()
+    def _write_checkpoint(self, file: Path) -> None:
+        assert self.pair_miner
+        learned, state = self.learner.checkpoint(), self.pair_miner.state_dict()
         state.pop("matrix", None)  # a learned cost's n x n cells: a resume computes them again
         mining = {name: torch.from_numpy(array) for name, array in state.items()}
         Checkpoint({**learned.groups, "miner": mining}, learned.notes).write(file)

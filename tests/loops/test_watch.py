@@ -51,7 +51,7 @@ def test_the_loop_obeys_commands_and_verdicts(tmp_path):
         send(run, "refresh")
         add_verdict(run, "same", 0, 4)
         loop(monitor)
-        assert monitor.labels[[0, 4, 8, 24]].tolist() == [0, 0, 1, -1]
+        assert monitor.labels[[0, 4, 8, 24]].tolist() == [0, 0, 2, -1]
         send(run, "stop")
         loop(monitor)
         pytest.fail("Stop leaves the block")
@@ -104,7 +104,9 @@ def test_thumbnails_are_made_only_for_the_hardest_pairs(tiny_data, tmp_path, mon
 
 
 def test_a_learned_cost_is_recorded_as_one(tmp_path):
-    pair_miner = miner.PairMiner(LABELS, cost=lambda rows, columns: torch.sigmoid(-rows @ columns.T))
+    pair_miner = miner.PairMiner(
+        LABELS, cost=lambda rows, columns: torch.sigmoid(-rows @ columns.T), cost_is_probability=True
+    )
     with miner.watch(tmp_path, pair_miner) as monitor:
         loop(monitor)
     pairs = read_pairs(Run.open(tmp_path), 1, "different")

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from miner.errors import InputError
+from miner.mining.histograms import count_costs
 from miner.outputs import replacing
-from miner.runs.histograms import CENTRES, count_costs, fit_calibration
+from miner.runs.histograms import CENTRES, fit_calibration
 from miner.runs.history import read_pairs
 from miner.runs.run import FORMAT_VERSION, Run, RunError, list_runs
 from miner.runs.settings import Settings, read_settings, write_settings

@@ -6,15 +6,16 @@ import torch
 
 from miner.errors import InputError
 from miner.model.checkpoints import Checkpoint
+from miner.runs.commands import send
 from miner.runs.history import read_epochs, read_pairs, read_partners
 from miner.runs.launch import create_run
-from miner.runs.run import Run, insert, update
+from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.snapshots import read_snapshot
-from miner.runs.status import STATUS_ROW, read_status
+from miner.runs.status import read_status
 from miner.training.auto_settings import choose_training
+from miner.training.entry import train_run
 from miner.training.piotte import HeadLoss, noise_schedule
-from miner.training.ranks import lead
 from tests.sample_data import quick_settings, train_here
 
 
@@ -29,7 +30,7 @@ def runs(tiny_data, tmp_path_factory):
             shutil.copytree(whole.folder, folder / "halted", ignore=shutil.ignore_patterns("*-journal"))
 
     with Session(whole, copy_once) as session:
-        lead(session)
+        train_run(session)
     return whole, Run.open(folder / "halted")
 
 
@@ -72,9 +73,8 @@ def test_a_resume_computes_the_same_costs_again(runs, tmp_path):
 
 def test_the_users_hardness_ends_the_schedule(runs, tmp_path):
     run = Run.open(shutil.copytree(runs[1].folder, tmp_path / "run"))
-    with run.transaction() as database:
-        insert(database, "commands", name="hardness", value=0.11, sent_at=1, acknowledged_at=1)
-        update(database, "status", STATUS_ROW, hardness=0.11)
+    with Session(run):
+        send(run, "hardness", 0.11)
     assert read_epochs(train_here(run))["hardness"].tolist()[-2:] == [0.11, 0.11]
 
 

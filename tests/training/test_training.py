@@ -122,7 +122,7 @@ def test_collapse_is_reported(tmp_path):
     for file in data.rglob("*.png"):
         file.write_bytes((data / "id00" / "0.png").read_bytes())
     with pytest.raises(FloatingPointError, match="collapsed in epoch 1"):
-        train_here((tmp_path / "run", quick_settings(data, rotation=0, zoom=0, shift=0, colour=0)))
+        train_here((tmp_path / "run", quick_settings(data, rotation=0, zoom=0, shift=0, colour=0, val_fraction=0)))
 
 
 def test_changed_labels_stop_a_resume(tmp_path):
@@ -158,7 +158,7 @@ def test_verdicts_steer_the_next_epoch_and_reset_the_best_score(run_copy):
 
 
 def test_given_validation_data_of_known_individuals_is_scored_against_training(tmp_path):
-    data, val = write_folder(tmp_path / "data", 5, 4), write_folder(tmp_path / "other", 5, 1)
+    data, val = write_folder(tmp_path / "data", 5, 4), write_folder(tmp_path / "other", 5, 1, seed=1)
     run = train_here((tmp_path / "run", quick_settings(data, val=str(val))))
     assert read_status(run).validation == "5 images of 5 known individuals, against the training images"
     assert len(read_pairs(run, 1, "matching")) == 20

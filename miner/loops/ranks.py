@@ -1,4 +1,4 @@
-"""The processes that train together. Alone, a process is a team of one."""
+"""The processes that train together. A process that trains alone is rank 0 of 1."""
 
 import sys
 from collections.abc import Callable
@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 Value = TypeVar("Value")
 
 
-class Team:
-    """Rank 0 leads. Every rank must make its `Team`, and call its methods, in the same order."""
+class Ranks:
+    """Every rank must make its `Ranks`, and call its methods, in the same order."""
 
     def __init__(self) -> None:
         self.rank, self.size = 0, 1
@@ -17,19 +17,15 @@ class Team:
         if self._distributed and self._distributed.is_available() and self._distributed.is_initialized():
             self.rank, self.size = self._distributed.get_rank(), self._distributed.get_world_size()
         if self.size > 1:
-            # On the CPU, so that no step waits for a GPU, and patient enough for any pause. Gloo still
+            # On the CPU, so that no step waits for a GPU, with a timeout that outlasts any pause. Gloo still
             # notices a dead rank at once, as its connection closes.
             self._group = self._distributed.new_group(backend="gloo", timeout=timedelta(days=20))
 
-    @property
-    def leads(self) -> bool:
-        return self.rank == 0
-
-    def lead(self, work: Callable[[], Value]) -> Value:
+    def on_rank_zero(self, work: Callable[[], Value]) -> Value:
         """Do the work on rank 0 only. Every rank gets its result, or its error."""
         if self.size == 1:
             return work()
-        if not self.leads:
+        if self.rank:
             return self.receive()
         try:
             result = work()
@@ -39,7 +35,7 @@ class Team:
         return self._broadcast(result, None)[0]
 
     def receive(self) -> Any:
-        """A follower's side of `lead`."""
+        """The other ranks' side of `on_rank_zero`."""
         result, error = self._broadcast(None, None)
         if error is not None:
             raise error
