@@ -140,8 +140,16 @@ def check_storable(size: int) -> None:
 
 
 def scanning_device(device: Any) -> Any:
-    """`device` if scans should run on it. NumPy is as fast as torch on a CPU, and Apple's MPS has no float64."""
-    return None if device is None or str(device).partition(":")[0] in ("cpu", "mps") else device
+    """`device` if scans should run on it. NumPy is as fast as torch on a CPU, and scans need float64."""
+    if device is None or str(device).partition(":")[0] == "cpu":
+        return None
+    import torch
+
+    try:
+        torch.zeros(1, dtype=torch.float64, device=device)
+    except (TypeError, RuntimeError):  # Apple's MPS has none.
+        return None
+    return device
 
 
 def checked_device(device: Any) -> Any:

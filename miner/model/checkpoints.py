@@ -12,7 +12,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from miner.model.network import Architecture, Embedder
+from miner.model.network import Architecture, Embedder, restored_network
 from miner.outputs import replacing
 from miner.runs.run import Run, RunError
 from miner.runs.status import read_status
@@ -38,18 +38,35 @@ class Checkpoint:
             raise RunError(f"The checkpoint {file} is missing or damaged ({error}).") from error
 
     def write(self, file: Path) -> None:
-        tensors = {
-            f"{group}/{name}": tensor.detach().cpu().contiguous()
-            for group, members in self.groups.items()
-            for name, tensor in members.items()
-        }
+        tensors = {f"{group}/{name}": each for group, members in self.groups.items() for name, each in members.items()}
         with replacing(file) as draft:
-            draft.write_bytes(save(tensors, {"notes": json.dumps(self.notes)}))
+            draft.write_bytes(save(storable(tensors), {"notes": json.dumps(self.notes)}))
 
     def network(self) -> Embedder:
-        network = Embedder(Architecture(**self.notes["architecture"]))
-        network.load_state_dict(self.groups["network"])
-        return network
+        return restored_network(Architecture.from_notes(self.notes["architecture"]), self.groups["network"])
+
+    def on_cpu(self) -> "Checkpoint":
+        """A copy that later steps cannot change, to write in the background or to send to another process."""
+        groups = {
+            group: {name: _cpu_copy(tensor) for name, tensor in members.items()}
+            for group, members in self.groups.items()
+        }
+        return Checkpoint(groups, self.notes)
+
+
+def storable(tensors: Tensors) -> dict[str, torch.Tensor]:
+    """As safetensors takes them: contiguous, on the CPU, and with no memory shared, as tied weights' is."""
+    stored, seen = {}, set()
+    for name, tensor in tensors.items():
+        tensor = tensor.detach().cpu().contiguous()
+        memory = tensor.untyped_storage().data_ptr()
+        stored[name] = tensor.clone() if memory in seen else tensor
+        seen.add(memory)
+    return stored
+
+
+def _cpu_copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
 
 
 def chosen_epoch(run: Run) -> tuple[int, str]:

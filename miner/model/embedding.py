@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
+from miner.model.capabilities import capabilities
 from miner.model.network import Embedder
 from miner.progress import Progress, silent
 
@@ -15,17 +16,18 @@ TakePixels = Callable[[np.ndarray], np.ndarray]
 
 def feed(take: TakePixels, batches: Sequence[np.ndarray], device: torch.device) -> Iterator[torch.Tensor]:
     """Each batch as (k, channels, height, width) in [0, 1], with the next one read from disk meanwhile."""
+    pinned = capabilities(device).pinned_memory
 
     def read(images: np.ndarray) -> torch.Tensor:
         pixels = torch.from_numpy(take(images))
-        return pixels.pin_memory() if device.type == "cuda" else pixels
+        return pixels.pin_memory() if pinned else pixels
 
     with ThreadPoolExecutor(1) as reader:
         reads = (reader.submit(read, images) for images in batches)
         upcoming = next(reads, None)
         while upcoming:
             pixels, upcoming = upcoming.result(), next(reads, None)
-            yield pixels.to(device, non_blocking=pixels.is_pinned()).permute(0, 3, 1, 2).float().div_(255)
+            yield pixels.to(device, non_blocking=pinned).permute(0, 3, 1, 2).float().div_(255)
 
 
 @torch.no_grad()

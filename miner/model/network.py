@@ -1,123 +1,124 @@
-"""The branch of the Siamese network: pixels in, a unit-length embedding out."""
+"""The branch of the Siamese network, from pixels to a unit-length embedding, and the factory that makes one."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 from miner.errors import InputError
-from miner.model.devices import mixed_precision
+from miner.model import standalone
+from miner.model.architecture import Architecture
+from miner.model.capabilities import capabilities, mixed_precision
+from miner.model.pretrained import (
+    Backbone,
+    check_transformers_is_installed,
+    first_line,
+    pixel_statistics,
+    pretrained_backbone,
+)
+from miner.model.user_code import call_user_function, describe_failure, names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE
 
+__all__ = ["Architecture", "Embedder", "new_network", "restored_network"]
 
-@dataclass(frozen=True)
-class Architecture:
-    """All that is needed to rebuild a network with no download."""
-
-    backbone: str  # builtin, or a timm architecture
-    arguments: dict[str, Any]  # for timm.create_model, or for the built-in network
-    width: int
-    height: int
-    channels: int
-    mean: list[float]
-    std: list[float]
-    dimensions: int
+BUILTIN_DIMENSIONS, PRETRAINED_DIMENSIONS = 128, 256
 
 
 class Embedder(nn.Module):
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, architecture: Architecture, backbone: nn.Module | None = None) -> None:
+    def __init__(self, architecture: Architecture, backbone: nn.Module) -> None:
         super().__init__()
-        self.architecture = architecture
-        self.backbone = _blank_backbone(architecture) if backbone is None else backbone
+        self.architecture, self.backbone = architecture, backbone
         self.register_buffer("mean", torch.tensor(architecture.mean).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(architecture.std).view(1, -1, 1, 1))
-        with torch.no_grad():
-            blank = torch.zeros(1, architecture.channels, architecture.height, architecture.width)
-            features = self.backbone.eval()(blank).shape[1]
-        projection = nn.Linear(features, architecture.dimensions, bias=False)
-        nn.init.orthogonal_(projection.weight, gain=0.5)  # keeps a pretrained backbone's distances from the start
-        # Centring the embeddings spreads them over the sphere, which makes collapse hard.
-        self.neck = nn.Sequential(projection, nn.BatchNorm1d(architecture.dimensions))
+        self._features = _count_features(backbone, architecture)
+        self.neck = standalone.neck(self._features, architecture.dimensions)
+        # This keeps a pretrained backbone's distances from the start.
+        nn.init.orthogonal_(self.neck.get_parameter("0.weight"), gain=0.5)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """(k, channels, height, width) in [0, 1] to (k, dimensions)."""
-        images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        images = ((images - self.mean) / self.std).contiguous(memory_format=self._layout(images.device))
         with mixed_precision(images.device):
             features = self.backbone(images)
-        return functional.normalize(self.neck(features.float()))
+        return functional.normalize(self.neck(features.flatten(1).float()))
 
     def on(self, device: torch.device) -> "Embedder":
-        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.architecture.is_foreign:  # It keeps its own layout, and may have weights of any rank.
+            return self.to(device)
+        return self.to(device, memory_format=self._layout(device))  # type: ignore[call-overload]
+
+    def resized(self, size: tuple[int, int]) -> "Embedder":
+        """This network, for inputs of another width and height. That works only where no weights depend on them."""
+        old, new = self.architecture, replace(self.architecture, width=size[0], height=size[1])
+        fixed = old.source == "builtin" or "img_size" in old.arguments
+        if new != old and (fixed or _count_features(self.backbone, new) != self._features):
+            raise InputError(
+                f"The weights to start from take {old.width}x{old.height} images, not {new.width}x{new.height}."
+            )
+        self.architecture = new
+        return self
+
+    def _layout(self, device: torch.device) -> torch.memory_format:
+        """Channels last is faster, but other people's code may call `view`, which fails on it."""
+        fast = capabilities(device).channels_last and not self.architecture.is_foreign
+        return torch.channels_last if fast else torch.contiguous_format
 
 
-def new_network(backbone: str, size: tuple[int, int], channels: int, filters: int = 32) -> Embedder:
-    """An untrained built-in network with `filters` in its first layer, or one on a pretrained timm model."""
+def new_network(
+    backbone: str, size: tuple[int, int], channels: int, filters: int = 32, *, dimensions: int | None = None
+) -> Embedder:
+    """A network on the CPU, with a new neck on the backbone that `--backbone` names.
+
+    `channels` and `filters`, the width of the first layer, are the built-in network's. All others take RGB.
+    """
     width, height = size
     if backbone == BUILTIN_BACKBONE:
-        levels = [0.5] * channels, [0.25] * channels
-        return Embedder(Architecture(backbone, {"filters": filters}, width, height, channels, *levels, 128))
-    model, name, arguments = _pretrained_backbone(backbone, width, height)
-    config: Any = model.pretrained_cfg
-    architecture = Architecture(name, arguments, width, height, 3, list(config["mean"]), list(config["std"]), 256)
+        module = standalone.builtin_backbone(channels, max(size), filters)
+        made = Backbone(module, "builtin", backbone, {"filters": filters}, [0.5] * channels, [0.25] * channels)
+    elif names_a_function(backbone):
+        module = call_user_function(backbone)
+        made = Backbone(module, "function", backbone, {}, *pixel_statistics(module))
+    else:
+        made = pretrained_backbone(backbone, width, height)
+    dimensions = dimensions or (BUILTIN_DIMENSIONS if made.source == "builtin" else PRETRAINED_DIMENSIONS)
+    shape = width, height, len(made.mean), made.mean, made.std, dimensions
+    return Embedder(Architecture(made.source, made.name, made.arguments, *shape), made.module)
+
+
+def restored_network(architecture: Architecture, weights: Mapping[str, torch.Tensor]) -> Embedder:
+    """A saved network, on the CPU. Only a user's function can need a download."""
+    name = architecture.backbone
+    if architecture.source == "transformers":
+        check_transformers_is_installed(name)
+    is_function = architecture.source == "function"
+    backbone = call_user_function(name) if is_function else standalone.blank_backbone(asdict(architecture))
+    network = Embedder(architecture, backbone)
     try:
-        return Embedder(architecture, model)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"{backbone} cannot take {width}x{height} images ({error}). Try another --size.") from error
-
-
-def _pretrained_backbone(backbone: str, width: int, height: int) -> tuple[nn.Module, str, dict[str, Any]]:
-    import timm
-    from timm.models import _hub
-
-    try:
-        if Path(backbone).is_dir():
-            source = f"local-dir:{backbone}"
-            config, name, arguments = _hub.load_model_config_from_path(Path(backbone))
-        elif "/" in backbone:
-            repository = backbone.removeprefix("hf-hub:").removeprefix("hf_hub:")
-            source = f"hf-hub:{repository}"
-            config, name, arguments = _hub.load_model_config_from_hf(repository)
-        elif timm.is_model(backbone):
-            source, name, arguments = backbone, backbone.partition(".")[0], {}
-            config = vars(timm.get_pretrained_cfg(backbone, allow_unregistered=False))
-        else:
-            raise LookupError("timm has no model of that name, and there is no such folder")
-        arguments = arguments | {"num_classes": 0}
-        if config.get("fixed_input_size"):
-            arguments["img_size"] = [height, width]
-        return timm.create_model(source, pretrained=True, **arguments), name, arguments
-    except Exception as error:  # the hub's client, timm and the weight readers share no narrower type
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        network.load_state_dict(weights)
+    except RuntimeError as error:
+        mismatch = str(error).splitlines()[-1].strip()[:200]
+        cause = "function" if is_function else "library"
         raise InputError(
-            f"Cannot load the backbone {backbone} ({cause}). Without a download, use --backbone builtin, "
-            "or give --backbone a folder that holds a timm model's config.json and weights."
+            f"The saved weights do not fit the backbone {name}, so its {cause} has changed since training: {mismatch}"
         ) from error
+    return network
 
 
-def _blank_backbone(architecture: Architecture) -> nn.Module:
-    if architecture.backbone == BUILTIN_BACKBONE:
-        return _builtin_backbone(
-            architecture.channels, max(architecture.width, architecture.height), **architecture.arguments
-        )
-    import timm
-
-    return timm.create_model(architecture.backbone, pretrained=False, **architecture.arguments)
-
-
-def _builtin_backbone(channels: int, side: int, filters: int) -> nn.Module:
-    """Halves the image until it is at most 4 cells across, and keeps where each feature lies."""
-    layers: list[nn.Module] = []
-    features, most = filters, 4 * filters
-    while side > 4 or features < most:
-        # Pooling first leaves the normalisation a quarter of the work.
-        convolution = nn.Conv2d(channels, features, 3, padding=1, bias=False)
-        layers += [convolution, nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(features), nn.ReLU(inplace=True)]
-        channels, features, side = features, min(2 * features, most), -(-side // 2)
-    layers += [nn.Conv2d(channels, features, 3, padding=1, bias=False), nn.BatchNorm2d(features), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers, nn.Flatten())
+def _count_features(backbone: nn.Module, architecture: Architecture) -> int:
+    name, size = architecture.backbone, f"{architecture.width}x{architecture.height}"
+    blank = torch.zeros(2, architecture.channels, architecture.height, architecture.width)
+    try:
+        with torch.no_grad():
+            features = backbone.cpu().eval()(blank)
+    except Exception as error:  # Each model refuses a size in its own way.
+        cause = describe_failure(error) if architecture.source == "function" else first_line(error)
+        raise InputError(f"{name} cannot take {size} images ({cause}). Try another --size.") from error
+    if not isinstance(features, torch.Tensor) or features.ndim < 2 or len(features) != len(blank):
+        given = f"shape {tuple(features.shape)}" if isinstance(features, torch.Tensor) else type(features).__name__
+        raise InputError(f"The backbone {name} must give a tensor of (images, features), but 2 images gave {given}.")
+    return features[0].numel()
