@@ -29,6 +29,12 @@ def write_folder(path, identities=12, per_identity=5, seed=0):
     return path
 
 
+def swap(first, second):
+    aside = first.rename(first.with_name("aside"))
+    second.rename(first)
+    aside.rename(second)
+
+
 def write_timm_folder(path):
     """A tiny timm model, laid out as the hub stores one."""
     import timm

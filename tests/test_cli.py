@@ -2,8 +2,10 @@
 
 import io
 import signal
+import subprocess
 import time
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -53,6 +55,7 @@ def test_inspect_reads_a_kaggle_file_without_its_images(tmp_path):
         ("train {data} --run {new} --init {run} --size 64", "take 32x32 images"),
         ("train --run {new} --config {data}/nowhere.toml", "nowhere.toml"),
         ("resume {run}", "already done 4 epochs"),
+        ("resume {run} --epochs 200000", "epochs must be from 0 to 100000"),
         ("send {run} stop", "the run is finished"),
         ("pairs {run} --epoch 5", "epochs 1 to 4"),
         ("status {data}", "is not a run"),
@@ -66,6 +69,18 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(
     assert cause in capsys.readouterr().err
     assert not places["new"].exists()
     assert read_status(trained_run).state == "finished"
+
+
+def test_a_bug_keeps_its_traceback(trained_run, monkeypatch):
+    monkeypatch.setattr("miner.cli.running.read_status", lambda run: np.zeros(2) + np.zeros(3))
+    with pytest.raises(ValueError, match="broadcast"):
+        main(["status", str(trained_run.folder)])
+
+
+def test_redirected_output_holds_any_name(tmp_path, monkeypatch):
+    (tmp_path / "labels.csv").write_text("Image,Id\n1.jpg,鯨\n2.jpg,鯨\n", "utf-8")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert "鯨" in subprocess.check_output(command("inspect", tmp_path / "labels.csv", "--labels-only")).decode()
 
 
 def test_a_failed_download_names_the_offline_choice(tiny_data, tmp_path, monkeypatch):

@@ -17,10 +17,11 @@ import torch
 from miner.cli import main
 from miner.model.checkpoints import Checkpoint
 from miner.runs.history import read_partners
-from miner.runs.run import Run
+from miner.runs.run import Run, list_runs
 from miner.runs.snapshots import kept_snapshots
 from miner.runs.status import read_status
 from miner.training.learner import Learner
+from tests.runs.format_fixture import FORMATS
 from tests.sample_data import (
     SOAK,
     command,
@@ -118,6 +119,13 @@ def test_ctrl_c_does_not_wait_for_a_download(tiny_data, tmp_path, start_miner, m
             stop_with(signal.SIGINT, miner, tmp_path / "run")
 
 
+def test_a_fork_that_is_killed_half_way_leaves_no_run(run_copy, tmp_path):
+    dying = "import os, shutil, miner.cli; shutil.copyfile = lambda *_: os._exit(9); miner.cli.run()"
+    arguments = ["fork", run_copy.folder, "-o", tmp_path / "control", "--epochs", "5"]
+    assert subprocess.run([sys.executable, "-c", dying, *arguments]).returncode == 9
+    assert not (tmp_path / "control").exists() and list_runs(tmp_path) == [run_copy.folder]
+
+
 def on_a_small_disk(folder, script, **variables):
     """Run a shell script that sees an 8 MB disk at $DISK, and the command as `miner`."""
     folder.mkdir()
@@ -170,6 +178,21 @@ def test_a_read_only_run_can_be_read_and_used_but_not_resumed(run_copy, tiny_dat
     assert said.endswith("Read-only file system.\nexit 2\n") and said.count("exit") == 1
 
 
+def test_a_read_only_run_of_format_1_can_be_read(tmp_path):
+    shutil.unpack_archive(FORMATS / "1.zip", tmp_path)
+    script = """
+        mount --bind "$RUN" "$DISK" && mount -o remount,bind,ro "$DISK"
+        miner status "$DISK"
+        miner pairs "$DISK"
+        "$PYTHON" -c "$SHOW" 2>&1
+    """
+    show = "from tests.dashboard.small_runs import *; print(html_of(open_page('app.py', run='disk')))"
+    before = (tmp_path / "run" / "run.sqlite").read_bytes()
+    said = on_a_small_disk(tmp_path / "disk", script, RUN=tmp_path / "run", SHOW=show, PAIR_MINER_RUNS=tmp_path)
+    assert "finished" in said and "3,different,id0" in said and "pm-card" in said and "exit" not in said
+    assert (tmp_path / "run" / "run.sqlite").read_bytes() == before
+
+
 def test_a_run_follows_its_images_once_it_is_told_where_they_went(tmp_path, capsys):
     data = write_folder(tmp_path / "data", 4, 3)
     train_here((tmp_path / "run", quick_settings(data)))
@@ -184,10 +207,12 @@ def test_a_run_follows_its_images_once_it_is_told_where_they_went(tmp_path, caps
     assert read_status(train_here(run, epochs=2)).epochs_done == 2
 
 
-def test_running_out_of_gpu_memory_is_named_and_loses_nothing(run_copy, monkeypatch, capsys):
-    def exhausted(*arguments):
-        raise torch.OutOfMemoryError("CUDA out of memory")
+def on_a_gpu(*arguments):
+    raise torch.OutOfMemoryError("CUDA out of memory")
 
+
+@pytest.mark.parametrize("exhausted", [on_a_gpu, lambda *_: torch.empty(2**58), lambda *_: np.empty(2**58)])
+def test_running_out_of_memory_is_named_and_loses_nothing(exhausted, run_copy, monkeypatch, capsys):
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "train", exhausted)
         assert main(["resume", str(run_copy.folder), "--epochs", "5"]) == 1

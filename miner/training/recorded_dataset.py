@@ -22,8 +22,8 @@ from miner.runs.settings import Settings
 from miner.runs.thumbnails import read_thumbnails
 from miner.training.dataset import Dataset, check_data_is_there, load_stores, read_catalogs
 
-# Grey levels, on average, by which another version of Pillow may change a thumbnail.
-_SAME_PICTURE = 3
+# The most grey levels by which saving a picture again changes a small copy of it.
+_SAME_PICTURE = 12
 
 
 def recorded_catalogs(run: Run, recorded: pd.DataFrame, settings: Settings, progress: Progress) -> list[Catalog]:
@@ -53,8 +53,8 @@ def load_recorded(
     )
     dataset = Dataset(recorded.assign(**now), stores, [note for catalog in catalogs for note in catalog.notes])
     differs = (now["digest"] != recorded["digest"]) & (recorded["digest"] != "")
-    # Format 1 kept no digests, so its thumbnails show what each file held.
-    for image, thumbnail in read_thumbnails(run, recorded.index[recorded["digest"] == ""]).items():
+    # The thumbnails decide, as format 1 kept no digests, and a photo whose tags were edited is the same picture.
+    for image, thumbnail in read_thumbnails(run, recorded.index[now["digest"] != recorded["digest"]]).items():
         differs[image] = not _same_picture(thumbnail, dataset.thumbnail(image))
     _refuse(recorded["path"][differs], "replaced by other files", settings)
     update_images(run, now[(now != recorded[now.columns]).any(axis=1)])
@@ -89,4 +89,4 @@ def _same_picture(first: bytes, second: bytes) -> bool:
     if first == second:
         return True
     small = [np.asarray(Image.open(io.BytesIO(file)).convert("L").resize((32, 32)), float) for file in (first, second)]
-    return bool(np.abs(small[0] - small[1]).mean() < _SAME_PICTURE)
+    return bool(np.abs(small[0] - small[1]).max() <= _SAME_PICTURE)

@@ -75,3 +75,32 @@ def test_errors_name_the_argument():
         miner.PairSampler(miner.PairMiner(LABELS), batch_size=3)
     with pytest.raises(InputError, match="step"):
         miner.PairSampler(miner.PairMiner(LABELS)).indices_tuple(0)
+
+
+@pytest.mark.parametrize("workers", [{}, {"num_workers": 1, "prefetch_factor": 50}])
+@pytest.mark.parametrize("at", [0, 3])
+def test_a_second_iterator_inside_the_loop_never_gives_wrong_pairs(workers, at):
+    sampler = miner.PairSampler(miner.PairMiner(LABELS), batch_size=16)
+    loader = DataLoader(range(90), batch_sampler=sampler, **workers)
+    with pytest.raises(InputError, match=r"next\(iter\(loader\)\)"):
+        for step, items in enumerate(loader):
+            a, match, _, _ = sampler.indices_tuple(step)
+            assert (LABELS[items[a]] == LABELS[items[match]]).all()
+            if step == at:
+                next(iter(loader))
+
+
+def test_leaving_an_epoch_early_is_no_error():
+    sampler = miner.PairSampler(miner.PairMiner(LABELS), batch_size=16)
+    for length in (3, 1, 4, 99):
+        for step, items in zip(range(length), sampler, strict=False):
+            a, match, _, _ = sampler.indices_tuple(step)
+            assert (LABELS[items][a] == LABELS[items][match]).all()
+
+
+def test_the_length_follows_who_takes_part():
+    pair_miner = miner.PairMiner([0] * 70 + [1, 1, 2, 2] * 5)  # 50 of the first identity sit out
+    sampler = miner.PairSampler(pair_miner, batch_size=10)
+    assert len(sampler) == sum(1 for _ in sampler) == 10
+    pair_miner.relabel(LABELS)
+    assert len(sampler) == sum(1 for _ in sampler) == 23

@@ -8,9 +8,9 @@ import torch
 import miner
 from miner.errors import InputError
 from miner.runs.commands import send
-from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes
+from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes, read_results, read_validation
 from miner.runs.run import Run
-from miner.runs.status import read_status
+from miner.runs.status import read_baseline, read_status
 from miner.runs.thumbnails import read_thumbnails
 from miner.runs.verdicts import add_verdict
 
@@ -71,6 +71,96 @@ def test_a_hardness_set_by_the_loop_holds_until_the_dashboard_sets_another(tmp_p
         send(run, "hardness", 0.9)
         loop(monitor)
     assert read_epochs(run)["hardness"].tolist() == [0.2, 0.9]
+
+
+def test_an_epoch_records_the_hardness_that_it_was_solved_with(tmp_path):
+    pair_miner = miner.PairMiner(LABELS, hardness=0.3)
+    with miner.watch(tmp_path, pair_miner, refresh_every=9) as monitor:
+        loop(monitor)
+        assert not monitor.refresh_due()  # which it learns by solving
+        pair_miner.hardness = 0.9
+        monitor.next_epoch()
+        loop(monitor)
+    assert read_epochs(Run.open(tmp_path))["hardness"].tolist() == [0.3, 0.3, 0.9]
+
+
+def test_a_resume_keeps_the_miners_values_but_says_when_a_command_overrides_them(tmp_path):
+    with miner.watch(tmp_path, miner.PairMiner(LABELS, hardness=0.3)) as monitor:
+        loop(monitor)
+        send(Run.open(tmp_path), "random")
+    resumed = miner.watch(tmp_path, miner.PairMiner(LABELS, hardness=0.8), resume=True)
+    with pytest.warns(UserWarning, match="The mode is random, not lap") as warned, resumed as monitor:
+        loop(monitor)
+    assert len(warned) == 1
+    assert read_epochs(Run.open(tmp_path)).loc[2, ["mode", "hardness"]].tolist() == ["random", 0.8]
+
+
+@pytest.mark.parametrize(
+    ("labels", "before"),
+    [
+        ([3, 3, 1, 1, 0, 0, 7, 7], [3, 3, 1, 1, 0, 0, 7, 7]),
+        ([3.0, 3, 1, 1, 0, 0, 7, np.nan], [3, 3, 1, 1, 0, 0, 7, -1]),
+        (list("ddbbaacc"), [0, 0, 1, 1, 2, 2, 3, 3]),
+    ],
+)
+def test_labels_keep_their_values_and_a_verdict_changes_only_its_own_items(labels, before, tmp_path):
+    with miner.watch(tmp_path, miner.PairMiner(labels)) as monitor:
+        assert monitor.labels.tolist() == before
+        add_verdict(Run.open(tmp_path), "same", 0, 2)
+        monitor.next_epoch()
+        assert monitor.labels.tolist() == [before[2]] * 4 + before[4:]
+
+
+def test_a_look_at_the_first_batch_is_no_epoch(tmp_path):
+    with watch(tmp_path) as monitor:
+        next(iter(miner.PairSampler(monitor, batch_size=12)))
+        loop(monitor)
+    assert read_epochs(Run.open(tmp_path))["mode"].to_dict() == {1: "lap"}
+
+
+def test_a_loop_can_record_all_that_the_built_in_trainer_does(tmp_path):
+    labels = np.arange(60) // 4
+    rng = np.random.default_rng(0)
+    noise, signal = rng.normal(size=(60, 16)), rng.normal(size=(15, 16))[labels]
+    with miner.watch(tmp_path, miner.PairMiner(labels), validation=labels >= 10) as monitor:
+        sampler = miner.PairSampler(monitor, batch_size=12)
+        monitor.validate(noise[monitor.validation_items])
+        for embeddings in (noise + 9 * signal, noise + signal / 2, noise):
+            if monitor.refresh_due():
+                monitor.refresh(noise + signal)
+            for items in sampler:
+                monitor.update(items, torch.tensor(embeddings[items], requires_grad=True))
+                monitor.step()
+            scores = monitor.validate(embeddings[monitor.validation_items])
+            monitor.save_checkpoint(lambda file: file.write_text(str(scores["map_at_r"])))  # noqa: B023
+            monitor.end_epoch()
+        assert float(monitor.best_checkpoint.read_text()) == 1 > float(monitor.last_checkpoint.read_text())
+    run = Run.open(tmp_path)
+    assert len(list(run.checkpoints_folder.iterdir())) == 2
+    assert read_baseline(run)["chance"] == pytest.approx(3 / 19) and read_baseline(run)["precision_at_1"] < 0.5
+    assert read_status(run).validation == "20 images of 5 identities, each against the others"
+    assert read_results(run, 1)["hit"].tolist() == [-1] * 40 + [1] * 20
+    assert (read_validation(run, 3, with_distractors=True)["nearest"] < 40).any()
+    assert 80 <= read_epochs(run)["images_seen"][3] <= 96
+
+    pairs, units = read_pairs(run, 3, "different"), noise / np.linalg.norm(noise, axis=1, keepdims=True)
+    assert set(pairs["a"]) == set(range(40))
+    as_trained = (1 - (units[pairs["a"]] * units[pairs["b"]]).sum(axis=1)) / 2
+    np.testing.assert_allclose(read_results(run, 3)["different_cost"][pairs["a"]], as_trained, atol=1e-5)
+
+
+def test_a_ready_matrix_of_any_range_is_recorded_with_no_saturation(tmp_path):
+    matrix = 500 + 100 * np.random.default_rng(0).random((25, 25))
+    with watch(tmp_path) as monitor:
+        monitor.refresh(costs=matrix)
+        pairs = monitor.next_epoch()
+        monitor.record_costs(pairs.different, pairs.different_costs + 1)
+    run = Run.open(tmp_path)
+    epoch, refresh = read_epochs(run).loc[1], read_refreshes(run).loc[1]
+    assert (read_status(run).metric, refresh["cost_low"], refresh["cost_high"]) == ("custom", 500, 600)
+    assert epoch["trained_different_cost"] == pytest.approx(matrix[*pairs.different.T].mean() + 1)
+    assert np.isnan(epoch["saturation"])
+    assert epoch["different_counts"].tolist() == np.histogram(pairs.different_costs, 200, (500, 600))[0].tolist()
 
 
 def test_an_error_in_the_loop_fails_the_run_and_a_resume_goes_on(tmp_path):

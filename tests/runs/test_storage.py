@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from miner.outputs import replacing
 from miner.runs.histograms import CENTRES, fit_calibration
 from miner.runs.history import read_pairs
 from miner.runs.run import FORMAT_VERSION, Run, RunError, list_runs
-from miner.runs.settings import Settings, read_settings, write_settings
+from miner.runs.settings import Settings, read_config, read_settings, write_settings
 from miner.runs.snapshots import kept_snapshots, read_snapshot, thin_snapshots
 
 
@@ -98,6 +99,28 @@ def test_settings_survive_their_file(tmp_path):
     assert read_settings(tmp_path / "settings.toml") == settings
 
 
+def test_a_config_gives_only_what_was_typed(tmp_path):
+    file, typed = tmp_path / "settings.toml", Settings(data="demo", batch_size=32)
+    write_settings(file, typed, replace(typed, lr=0.04, hardness=0.6))
+    file.write_text(file.read_text() + "rotation = 5\n")  # added by hand, so under [automatic]
+    assert read_settings(file) == replace(typed, lr=0.04, hardness=0.6, rotation=5)
+    assert read_config(file, {"seed": 1}) == replace(typed, rotation=5, seed=1)
+
+
+def test_a_config_without_data_is_not_the_demo(tmp_path):
+    (file := tmp_path / "my.toml").write_text("epochs = 3")
+    with pytest.raises(InputError, match="names no data"):
+        read_config(file, {})
+    assert read_config(file, {"data": "photos"}) == Settings(data="photos", epochs=3)
+
+
+def test_a_typed_rate_is_not_handed_to_another_optimiser(tmp_path):
+    (file := tmp_path / "my.toml").write_text('data = "demo"\nlr = 0.02\n[automatic]\nbackbone = "builtin"')
+    with pytest.raises(InputError, match="another optimiser"):
+        read_config(file, {"backbone": "resnet18"})
+    assert read_config(file, {"backbone": "resnet18", "lr": 1e-3}).lr == 1e-3
+
+
 def test_a_typed_config_is_read_from_its_own_folder(tmp_path):
     (tmp_path / "my.toml").write_bytes(
         b'\xef\xbb\xbfdata = "photos"\r\nbatch-size = 16\r\nsize = 64\r\nhardness = 1\r\n'
@@ -116,6 +139,9 @@ def test_a_typed_config_is_read_from_its_own_folder(tmp_path):
         ('mode = "hard"', "mode must be one of lap, random"),
         ('size = "8x8"', "size must be PX or WxH"),
         ("epochs 3", "line 1"),
+        (r'data = "C:\Users\me"', "backslash"),
+        (r'data = "C:\temp\new"', "backslash"),
+        ("[automatic]\nepoch = 3", "no setting epoch"),
     ],
 )
 def test_a_bad_config_names_the_file_and_the_cause(tmp_path, text, cause):

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from miner.data.catalog import load_catalog
@@ -15,12 +16,14 @@ from miner.model.trained import Model
 from miner.progress import silent
 from miner.runs.events import read_events
 from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes, read_results
-from miner.runs.settings import read_settings
+from miner.runs.launch import planning_epochs
+from miner.runs.session import Session
+from miner.runs.settings import read_config, read_settings
 from miner.runs.snapshots import kept_snapshots, read_snapshot
 from miner.runs.status import read_status
 from miner.runs.thumbnails import read_thumbnails
 from miner.runs.verdicts import add_verdict
-from tests.sample_data import quick_settings, train_here, write_folder, write_timm_folder
+from tests.sample_data import quick_settings, swap, train_here, write_folder, write_timm_folder
 
 
 def said(run):
@@ -134,6 +137,49 @@ def test_changed_labels_stop_a_resume(tmp_path):
     assert read_status(run).epochs_done == 1
 
 
+def test_swapped_photos_stop_a_resume_and_edited_tags_do_not(tmp_path):
+    data = write_folder(tmp_path / "data", 4, 3)
+    run = train_here((tmp_path / "run", quick_settings(data)))
+    swap(data / "id00", data / "id01")
+    with pytest.raises(InputError, match=r"6 images replaced by other files \(id00/0\.png"):
+        train_here(run, epochs=2)
+    assert (read_status(run).state, read_status(run).epochs_planned) == ("finished", 1)
+    assert read_settings(run.settings_file).epochs == 1
+
+    swap(data / "id00", data / "id01")
+    Image.open(data / "id00" / "0.png").save(data / "id00" / "0.png", dpi=(300, 300))
+    write_folder(data, ["newcomer"], 2, seed=9)
+    assert read_status(train_here(run, epochs=2)).epochs_done == 2
+    assert "2 images (newcomer/0.png" in said(run)
+
+
+def test_a_stop_while_a_resume_starts_keeps_its_new_total(run_copy):
+    with Session(run_copy) as session, planning_epochs(session, 5):
+        session.stop()
+        session.progress("Loading PyTorch")
+    assert (read_status(run_copy).state, read_status(run_copy).epochs_planned) == ("stopped", 5)
+    assert read_status(train_here(run_copy)).epochs_done == 5
+
+
+def test_stray_files_among_the_checkpoints_stay(run_copy):
+    strays = [run_copy.checkpoints_folder / name for name in ("1 of my notes.txt", "000001.safetensors.bak")]
+    for stray in strays:
+        stray.write_text("mine")
+    assert read_status(train_here(run_copy, epochs=5)).state == "finished"
+    assert all(stray.exists() for stray in strays)
+
+
+def test_a_config_has_its_automatic_settings_chosen_again(trained_run, tmp_path):
+    assert (read_settings(trained_run.settings_file).lr, read_settings(trained_run.settings_file).size) == (
+        0.04,
+        "32x32",
+    )
+    flags = {"backbone": str(write_timm_folder(tmp_path / "backbone")), "recipe": "classic", "epochs": 0, "size": "32"}
+    again = read_settings(train_here((tmp_path / "run", read_config(trained_run.settings_file, flags))).settings_file)
+    assert (again.lr, again.hardness, again.refresh_every, again.orientations) == (5e-4, 1, 5, 1)
+    assert (again.batch_size, again.val_fraction) == (32, 0.25)  # typed
+
+
 def test_a_damaged_checkpoint_is_named(run_copy):
     run_copy.checkpoint_file(4).write_bytes(b"half")
     with pytest.raises(InputError, match=r"000004\.safetensors is missing or damaged"):
@@ -163,11 +209,6 @@ def test_given_validation_data_of_known_individuals_is_scored_against_training(t
     assert read_status(run).validation == "5 images of 5 known individuals, against the training images"
     assert len(read_pairs(run, 1, "matching")) == 20
     assert len(read_thumbnails(run, range(25))) == 25
-
-
-def test_validating_on_the_training_images_is_refused(tiny_data, tmp_path):
-    with pytest.raises(InputError, match="would be trained on too"):
-        train_here((tmp_path / "run", quick_settings(tiny_data, val=str(tiny_data))))
 
 
 def test_a_test_split_is_scored_only_on_request(tmp_path):

@@ -1,0 +1,61 @@
+"""Validation never rests on what the network has been trained on."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from miner.data.leaks import copies_of
+from miner.errors import InputError
+from miner.runs.events import read_events
+from miner.runs.history import read_images
+from miner.runs.status import read_status
+from tests.sample_data import quick_settings, train_here, write_folder
+
+
+def identities(run, role):
+    images = read_images(run)
+    return set(images["identity"][images["role"] == role])
+
+
+@pytest.mark.parametrize("make", [lambda data, _: data, shutil.copytree, lambda data, to: to.symlink_to(data) or to])
+def test_validating_on_the_training_images_is_refused(make, tiny_data, tmp_path):
+    with pytest.raises(InputError, match="Nothing is left to validate on: 120 images would be trained on too"):
+        train_here((tmp_path / "run", quick_settings(tiny_data, val=str(make(tiny_data, tmp_path / "val")))))
+
+
+def test_copies_across_splits_leave_validation_and_are_named(tmp_path):
+    for seed, split in enumerate(("train", "val", "test")):
+        write_folder(tmp_path / "data" / split, 4, 3, seed)
+        shutil.copy(tmp_path / "data/train/id00/0.png", tmp_path / "data" / split / "id01" / "copy.png")
+    run = train_here((tmp_path / "run", quick_settings(tmp_path / "data", epochs=0)))
+    assert read_images(run).query("role == 'unused'")["path"].tolist() == ["val/id01/copy.png"]
+    assert read_status(run).validation.startswith("12 images")
+    said = " ".join(event.text for event in read_events(run))
+    assert "val/id01/copy.png" in said and "test/id01/copy.png" in said
+
+
+def test_two_animals_in_one_photo_are_no_copies():
+    def table(*rows):
+        return pd.DataFrame(rows, columns=["digest", "identity", "x0", "y0", "x1", "y1"])
+
+    left, right, whole = (0, 0, 9, 9), (20, 0, 29, 9), (np.nan,) * 4
+    images = table(("f", "b", *right), ("f", "a", *right), ("f", "b", *left), ("f", "b", *whole), ("g", "a", *left))
+    assert copies_of(images, table(("f", "a", *left))).tolist() == [False, True, True, True, False]
+
+
+def test_init_holds_out_only_identities_that_its_run_never_trained_on(trained_run, tiny_data, tmp_path):
+    def started_from(run, name, data=tiny_data, **settings):
+        settings = {"init": str(run.folder), "size": None, "epochs": 0, "val_fraction": 0.25} | settings
+        return train_here((tmp_path / name, quick_settings(data, **settings)))
+
+    second = started_from(trained_run, "second", seed=1)
+    assert identities(second, "val") == identities(trained_run, "val")
+    assert identities(started_from(second, "third", seed=2), "val") == identities(trained_run, "val")
+    namesakes = started_from(trained_run, "namesakes", write_folder(tmp_path / "others", 20, 3, seed=7), seed=1)
+    assert identities(namesakes, "val") & identities(trained_run, "train")
+
+    everything = started_from(trained_run, "everything", val_fraction=0, epochs=1)
+    with pytest.raises(InputError, match="trained on every identity"):
+        started_from(everything, "nothing left")
