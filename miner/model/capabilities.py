@@ -41,3 +41,19 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 def gradient_scaler(device: torch.device) -> torch.GradScaler:
     """It does nothing unless the device trains in float16."""
     return torch.GradScaler(device.type, enabled=capabilities(device).half_precision == torch.float16)
+
+
+def scaled_step(scaler: torch.GradScaler, optimiser: torch.optim.Optimizer) -> None:
+    """`scaler.step`, which waits for the device to hear of an overflow unless the optimiser is fused.
+
+    Others get zero gradients after an overflow instead, which the device can decide by itself.
+    """
+    if not scaler.is_enabled() or optimiser.defaults.get("fused"):
+        scaler.step(optimiser)
+        return
+    scaler.unscale_(optimiser)
+    gradients = [each.grad for group in optimiser.param_groups for each in group["params"] if each.grad is not None]
+    overflowed = ~torch.nn.utils.get_total_norm(gradients).isfinite()
+    for gradient in gradients:
+        gradient.masked_fill_(overflowed, 0)
+    optimiser.step()

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,10 +36,13 @@ class Checkpoint:
         except (OSError, SafetensorError) as error:
             raise RunError(f"The checkpoint {file} is missing or damaged ({error}).") from error
 
-    def write(self, file: Path) -> None:
+    def to_bytes(self) -> bytes:
         tensors = {f"{group}/{name}": each for group, members in self.groups.items() for name, each in members.items()}
+        return save(storable(tensors), {"notes": json.dumps(self.notes)})
+
+    def write(self, file: Path) -> None:
         with replacing(file) as draft:
-            draft.write_bytes(save(storable(tensors), {"notes": json.dumps(self.notes)}))
+            draft.write_bytes(self.to_bytes())
 
     def network(self) -> Embedder:
         return restored_network(Architecture.from_notes(self.notes["architecture"]), self.groups["network"])
@@ -77,14 +79,6 @@ def chosen_epoch(run: Run) -> tuple[int, str]:
         cause = "it was recorded from your own loop" if status.own_loop else "its miner has not got that far"
         raise RunError(f"{run.folder} has no checkpoint: {cause}.")
     return epoch, f"{which} (epoch {epoch})"
-
-
-def prune_checkpoints(run: Run) -> None:
-    status = read_status(run)
-    for file in run.checkpoints_folder.glob("[0-9]*"):  # with the arrays that `identify` keeps beside them
-        if int(file.name.partition(".")[0]) not in (status.epochs_done, status.best_epoch):
-            with suppress(PermissionError):  # Windows keeps a file that is being read: it goes next time
-                file.unlink()
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> Tensors:

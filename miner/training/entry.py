@@ -16,8 +16,10 @@ from miner.loops.epochs import EpochTracker
 from miner.loops.monitor import Monitor
 from miner.loops.ranks import Ranks
 from miner.model.checkpoints import Checkpoint
-from miner.model.devices import pick_device
+from miner.model.devices import peak_memory, pick_device, tune_for_training
+from miner.model.gpu_advice import why_no_gpu
 from miner.progress import silent
+from miner.runs.run import Run
 from miner.runs.session import Session, Stopped
 from miner.runs.settings import Settings, read_settings
 from miner.runs.status import update_status
@@ -42,8 +44,9 @@ def train_run(session: Session) -> None:
     run = session.run
     settings = read_settings(run.settings_file)
     device = pick_device(settings.device)
+    tune_for_training()
     with _process_group() as ranks, _advising_on_memory(session):
-        update_status(run, device=str(device) if ranks.size == 1 else f"{ranks.size} x {device.type}")
+        _record_device(session, settings.device, device, ranks)
         ready = prepare(session, settings, device)
         settings, dataset = ready.settings, ready.dataset
         assert settings.refresh_every
@@ -53,15 +56,14 @@ def train_run(session: Session) -> None:
             dataset.table,
             refresh_every=settings.refresh_every,
             disk_budget_mb=settings.disk_budget_mb,
+            on_pairs=lambda pairs: _record_memory(run, device),
         )
         if ranks.size > 1:
             catalogs = [store.catalog for store in dataset.stores]
-            ranks.on_rank_zero(
-                lambda: _Start(
-                    settings, _on_cpu(ready.learner.checkpoint()), tracker.epochs_done, catalogs, dataset.table
-                )
-            )
+            checkpoint = ready.learner.checkpoint().on_cpu()  # pickled GPU tensors would arrive on rank 0's card
+            ranks.on_rank_zero(lambda: _Start(settings, checkpoint, tracker.epochs_done, catalogs, dataset.table))
         Trainer(Monitor(tracker, ranks), ready.pair_miner, ready.learner, dataset, settings).train()
+        _record_memory(run, device)
 
 
 def train_beside_rank_zero() -> None:
@@ -72,15 +74,23 @@ def train_beside_rank_zero() -> None:
         settings, network = start.settings, start.checkpoint.network()
         dataset = Dataset(start.table, load_stores(start.catalogs, settings, network.architecture.channels, silent))
         device = pick_device(settings.device)
+        tune_for_training()
         learner = Learner(network, dataset.take, settings, device, identities=start.table["identity"])
         learner.restore(start.checkpoint, start.epochs_done)
         Trainer(Monitor(None, ranks), None, learner, dataset, settings).train()
 
 
-def _on_cpu(checkpoint: Checkpoint) -> Checkpoint:
-    """Pickled GPU tensors would arrive on rank 0's card."""
-    groups = {group: {name: t.cpu() for name, t in tensors.items()} for group, tensors in checkpoint.groups.items()}
-    return Checkpoint(groups, checkpoint.notes)
+def _record_device(session: Session, asked: str, device: torch.device, ranks: Ranks) -> None:
+    advice = why_no_gpu() if asked == "auto" and device.type == "cpu" else None
+    name = str(device) if ranks.size == 1 else f"{ranks.size} x {device.type}"
+    update_status(session.run, device=name, device_note=advice.text if advice else "", device_memory_mb=None)
+    if advice:
+        session.report("warning" if advice.gpu_unused else "note", f"Training on the CPU. {advice.text}")
+
+
+def _record_memory(run: Run, device: torch.device) -> None:
+    if used := peak_memory(device):
+        update_status(run, device_memory_mb=used / 1e6)
 
 
 @contextmanager

@@ -11,13 +11,14 @@ from miner.loops.labels import training_labels
 from miner.mining.cancelling import in_background
 from miner.mining.pair_miner import PairMiner
 from miner.model.checkpoints import Checkpoint
+from miner.model.devices import describe_device
 from miner.model.network import Embedder, new_network
 from miner.model.trained import Model
 from miner.runs.history import read_images
 from miner.runs.records import record_images
 from miner.runs.run import Run
 from miner.runs.session import Session
-from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size, read_settings, write_settings
+from miner.runs.settings import Settings, parse_size, read_settings, write_settings
 from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 from miner.training.auto_settings import choose_network, choose_training
@@ -70,11 +71,12 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
 
     update_status(run, epochs_planned=settings.epochs, metric=pair_miner.metric)
     write_settings(run.settings_file, read_settings(run.settings_file, automatic=False), settings)
+    identities = len(np.unique(labels[trainable]))
     start = f"Resumed after epoch {epochs_done}" if resumed else "Started"
     kind = "synthetic images" if dataset.stores[0].catalog.synthetic else "images"
     session.report(
         "state",
-        f"{start} on {device}: {len(trainable):,} {kind} of {len(np.unique(labels[trainable])):,} identities, "
+        f"{start} on {describe_device(device)}: {len(trainable):,} {kind} of {identities:,} identities, "
         f"{settings.backbone} at {settings.size}, {settings.epochs} epochs in all.",
     )
     return Prepared(settings, dataset, learner, pair_miner)
@@ -94,8 +96,9 @@ def _network_and_data(
     network = _resized(checkpoint.network(), settings) if checkpoint else _initial_network(settings)
     settings, channels = choose_network(settings, catalogs[0], device, network.architecture if network else None)
     assert settings.backbone and settings.size
-    build = partial(new_network, settings.backbone, parse_size(settings.size), channels)
+    build = partial(new_network, settings.backbone, parse_size(settings.size), channels, dimensions=settings.dimensions)
     network = network or in_background(build, session.check_interrupt)  # it may be a long download
+    settings = replace(settings, dimensions=network.architecture.dimensions)
     if len(recorded):
         dataset = load_recorded(run, recorded, catalogs, settings, channels, progress)
     else:
@@ -118,14 +121,10 @@ def _initial_network(settings: Settings) -> Embedder | None:
 
 
 def _resized(network: Embedder, settings: Settings) -> Embedder:
-    """A trained network at the settings' input size, which can change only where no weights depend on it."""
-    shape = network.architecture
-    width, height = parse_size(settings.size) if settings.size else (shape.width, shape.height)
-    fixed = shape.backbone == BUILTIN_BACKBONE or "img_size" in shape.arguments
-    if fixed and (width, height) != (shape.width, shape.height):
-        raise InputError(f"The weights to start from take {shape.width}x{shape.height} images, not {settings.size}.")
-    network.architecture = replace(shape, width=width, height=height)
-    return network
+    """A trained network at the settings' input size. Its embeddings keep their length."""
+    if settings.dimensions not in (None, dimensions := network.architecture.dimensions):
+        raise InputError(f"The weights to start from give {dimensions} dimensions, not {settings.dimensions}.")
+    return network.resized(parse_size(settings.size)) if settings.size else network
 
 
 def _store_thumbnails(session: Session, dataset: Dataset) -> None:
