@@ -59,8 +59,13 @@ class Pixels:
         return self._maps[shard][start + math.prod(self.shape) : end].tobytes()
 
 
-def load_pixels(catalog: Catalog, size: Size, channels: int, progress: Progress = silent) -> Pixels:
-    """Every crop stretched to `size` (width, height). Only new and changed images are decoded."""
+def load_pixels(
+    catalog: Catalog, size: Size, channels: int, progress: Progress = silent, *, allow_unreadable: bool = False
+) -> Pixels:
+    """Every crop stretched to `size` (width, height). Only new and changed images are decoded.
+
+    Unreadable images are skipped. If most are, it is an error, unless `allow_unreadable`.
+    """
     width, height = size
     if min(size) < 1 or channels not in (1, 3):
         raise InputError(f"Images cannot be loaded at {width} x {height} with {channels} channels.")
@@ -73,7 +78,7 @@ def load_pixels(catalog: Catalog, size: Size, channels: int, progress: Progress 
         jobs = [(*crops[row], catalog.box_margin, (width, height), channels) for row in absent]
         unreadable = _decode_into(folder, absent, jobs, keys, progress)
         readable = catalog.without(unreadable)
-        if 2 * len(unreadable) > len(keys):
+        if 2 * len(unreadable) > len(keys) and not allow_unreadable:
             path, reason = next(item for item in readable.skipped.items() if item[0] not in catalog.skipped)
             raise InputError(
                 f"{len(unreadable):,} of the {count_of(len(keys), 'image')} in {catalog.root} cannot be read, "

@@ -12,11 +12,13 @@ from miner.data.conflicts import note_doubtful_identities, settle_repeats
 from miner.data.demo.dataset import demo_label_file
 from miner.data.folders import read_folder
 from miner.data.images import Box
-from miner.data.labels import label_sheet, read_labels
-from miner.data.locate import locate_images
+from miner.data.labels import read_label_file
+from miner.data.locate import existing_path
 from miner.data.market import apply_market_names
-from miner.data.options import DEFAULT_OPTIONS, DEMO, DataOptions
-from miner.data.words import count_of
+from miner.data.naming import naming_notes
+from miner.data.options import BOX_FORMATS, DEFAULT_OPTIONS, DEMO, DataOptions
+from miner.data.sheets import ColumnRoles
+from miner.data.words import count_of, some_of
 from miner.errors import InputError
 from miner.names import BOX_COLUMNS
 from miner.progress import Progress, silent
@@ -41,6 +43,8 @@ class Catalog:
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # path: why it is not in the table
     camera_rule: bool = False  # `encounter` holds the camera, from file names like Market-1501's
+    box_format: str = ""  # where only the images could tell corners from sizes; give it when reading those boxes again
+    columns: list[ColumnRoles] = field(default_factory=list)  # of the label file and the file of boxes
 
     def crops(self) -> list[tuple[str, Box | None]]:
         """Each row's file and box."""
@@ -48,6 +52,14 @@ class Catalog:
         boxes = self.table[BOX_COLUMNS].itertuples(index=False, name=None)
         rows = zip(self.table.path.tolist(), boxes, self.table.x0.notna().tolist(), strict=True)
         return [(prefix + path, box if has_box else None) for path, box, has_box in rows]
+
+    def all_notes(self) -> list[str]:
+        """The notes, and one on the images that were skipped."""
+        if not self.skipped:
+            return list(self.notes)
+        examples = some_of(f"{path} ({reason})" for path, reason in self.skipped.items())
+        skipped = f"Skipped {count_of(len(self.skipped), 'image')}: {examples}. `pair-miner inspect` lists them all."
+        return [*self.notes, skipped]
 
     def without(self, unreadable: Mapping[int, str]) -> "Catalog":
         """The catalog with these rows moved to `skipped`, each for the reason given."""
@@ -67,41 +79,62 @@ def load_catalog(
     """Reads "demo", a folder or a label file. Bad input is an InputError that names the cause and the file.
 
     Without `labelled`, data that gives no identities is accepted too. Without `check_files`, a label file's images
-    are not looked for. No image is opened either way: broken ones come to light when they are decoded.
+    are not looked for. Broken images come to light only when they are decoded.
     """
     if not 0 <= options.box_margin <= 1:
         raise InputError(f"--box-margin is a share of the box, from 0 to 1, not {options.box_margin}.")
-    path = demo_label_file(progress) if source == DEMO else _existing(source)
-    notes: list[str] = []
-    skipped: dict[str, str] = {}
+    if options.box_format not in (None, *BOX_FORMATS):
+        raise InputError(f"--box-format must be one of {', '.join(BOX_FORMATS)}, not {options.box_format!r}.")
+    path = demo_label_file(progress) if source == DEMO else existing_path(source)
     if path.is_dir():
-        if options.images or options.image_column or options.identity_column:
-            raise InputError(f"{path} is a folder; --images, --image-column and --identity-column are for label files.")
-        root, table = path, read_folder(path, options, labelled, notes, skipped, progress)
+        catalog = _from_folder(path, options, labelled, progress)
     else:
-        images = _existing(options.images) if options.images else None
-        root, table = images or path.parent, read_labels(label_sheet(path, options), options, labelled, notes)
-        if check_files:
-            root, found = locate_images(table, path, images, notes)
-            skipped = dict.fromkeys(table.path[found == ""], "the file is missing")
-            table = table.assign(path=found)[found != ""]
-    table = table.reindex(columns=COLUMNS)
+        catalog = _from_label_file(path, options, labelled, check_files)
     if options.boxes:
-        table[BOX_COLUMNS] = boxes_for(table.path, _existing(options.boxes), options.image_column, notes)
-        if labelled and table.x0.isna().all():
-            raise InputError(f"{options.boxes} has a box for none of the images, such as {table.path.iloc[0]}.")
+        catalog = _with_boxes(catalog, existing_path(options.boxes), options, labelled, check_files)
+    table, notes = catalog.table, catalog.notes
     if (options.boxes or table.x0.notna().any()) and (whole := int(table.x0.isna().sum())):
-        notes.append(f"Used whole, for want of a box: {count_of(whole, 'image')}.")
+        notes.append(f"Used whole, as there is no box: {count_of(whole, 'image')}.")
     table = settle_repeats(table, notes).sort_values(["path", *BOX_COLUMNS], ignore_index=True)
     camera_rule = apply_market_names(table, not options.encounter, notes)
     note_doubtful_identities(table.identity, notes)
-    return Catalog(root, table, source == DEMO, options.box_margin, notes, skipped, camera_rule)
+    if labelled:
+        notes.extend(naming_notes(table, options, from_folders=path.is_dir()))
+    return replace(
+        catalog, table=table, synthetic=source == DEMO, box_margin=options.box_margin, camera_rule=camera_rule
+    )
 
 
-def _existing(typed: str) -> Path:
-    """A path as typed, or pasted in quotes. A link is not resolved, as the images sit beside the link."""
-    for spelling in (typed, typed.strip().strip("\"'")):
-        path = os.path.abspath(os.path.expanduser(spelling))  # noqa: PTH100, PTH111
-        if spelling and os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
-            return Path(path)
-    raise InputError(f"There is no file or folder {typed!r}.")
+def _from_folder(folder: Path, options: DataOptions, labelled: bool, progress: Progress) -> Catalog:
+    if options.images or options.image_column or options.identity_column:
+        raise InputError(f"{folder} is a folder; --images, --image-column and --identity-column are for label files.")
+    notes: list[str] = []
+    skipped: dict[str, str] = {}
+    for name in ("split_column", "query_column", "gallery_column", *["box_columns"] * (not options.boxes)):
+        if getattr(options, name):
+            notes.append(f"--{name.replace('_', '-')} does not apply to {folder.name}, which is a folder.")
+    table = read_folder(folder, options, labelled, notes, skipped, progress)
+    return Catalog(folder, table.reindex(columns=COLUMNS), notes=notes, skipped=skipped)
+
+
+def _from_label_file(file: Path, options: DataOptions, labelled: bool, check_files: bool) -> Catalog:
+    notes: list[str] = []
+    labels = read_label_file(file, options, notes, labelled=labelled, check_files=check_files)
+    found = labels.table.path != ""
+    return Catalog(
+        labels.root,
+        labels.table[found].reindex(columns=COLUMNS),
+        notes=notes,
+        skipped=dict.fromkeys(labels.table["name"][~found], "the file is missing"),
+        box_format=labels.box_format,
+        columns=[labels.sheet.column_roles()],
+    )
+
+
+def _with_boxes(catalog: Catalog, file: Path, options: DataOptions, labelled: bool, check_files: bool) -> Catalog:
+    paths = catalog.table.path
+    boxes = boxes_for(paths, file, options, catalog.notes, catalog.root if check_files else None)
+    if labelled and boxes.corners.x0.isna().all():
+        raise InputError(f"{options.boxes} has a box for none of the images, such as {paths.iloc[0]}.")
+    table = catalog.table.assign(**boxes.corners[BOX_COLUMNS])
+    return replace(catalog, table=table, box_format=boxes.box_format, columns=[*catalog.columns, boxes.columns])

@@ -5,6 +5,7 @@ import pandas as pd
 from miner.data.words import count_of, fold, some_of
 from miner.names import BOX_COLUMNS
 
+_SIDES = ("query", "gallery")
 _PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "none", "null", "?", "-", "unidentified", "unk", "-1", "#ref!")
 
 
@@ -26,7 +27,9 @@ def settle_repeats(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     _note(notes, "Listed more than once, and used once", table.path[crop.duplicated() & ~disputed & ~leaking])
     scored_first = table.split.isin(["train", ""]).sort_values(kind="stable").index
     kept = crop[scored_first].drop_duplicates().index.sort_values()
-    table = table.assign(identity=table.identity.mask(disputed, "")).loc[kept]
+    is_query, in_gallery = (table.scored_as.isin([side, "both"]).groupby(crop).transform("any") for side in _SIDES)
+    scored_as = table.scored_as.mask(is_query, "query").mask(in_gallery, "gallery").mask(is_query & in_gallery, "both")
+    table = table.assign(identity=table.identity.mask(disputed, ""), scored_as=scored_as).loc[kept]
     _note(notes, "Listed with several boxes, each used as an image of its own", table.path[table.path.duplicated()])
     return table
 

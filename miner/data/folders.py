@@ -43,7 +43,7 @@ def read_folder(
     )
     if not images:
         found = f" It has: {other_kinds}." * bool(endings)
-        raise InputError(f"{root} has no JPEG, PNG, TIFF, WebP, BMP or PGM images.{found}{use_label_file}")
+        raise InputError(f"{root} has no JPEG, PNG, TIFF, WebP, HEIC, BMP or PGM images.{found}{use_label_file}")
     if endings:
         notes.append(f"Passed over files that are not images in a known format: {other_kinds}.")
 

@@ -3,16 +3,13 @@
 import io
 import math
 import struct
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile
 
 from miner.data.digests import file_digest
-from miner.data.limits import MAX_PIXELS
+from miner.data.image_files import UnreadableImage, load, opened, reading
 from miner.errors import InputError
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, in pixels of the upright image
@@ -20,7 +17,6 @@ Size = tuple[int, int]  # width, height
 
 THUMBNAIL_SIDE = 384
 _SMALL_FILE_BYTES = 24_000
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -31,22 +27,12 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
-# Pillow's own limit is below a 200-megapixel phone photo. Ours is checked on opening, so its warning adds nothing.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-class UnreadableImage(InputError):
-    def __init__(self, path: str | Path, reason: str) -> None:
-        super().__init__(f"Cannot read {path}: {reason}.")
-        self.reason = reason
-
 
 def open_image(
     path: str | Path, box: Box | None = None, margin: float = 0.0, at_least: Size | None = None
 ) -> Image.Image:
     """The upright RGB image, cropped to `box`. Given `at_least`, it may come reduced, but not below that size."""
-    with _opened(path) as file:
+    with opened(path) as file:
         return _decode(file, box, margin, at_least).convert("RGB")
 
 
@@ -58,7 +44,7 @@ def thumbnail_bytes(path: str | Path, box: Box | None = None, margin: float = 0.
 def cache_record(path: str, box: Box | None, margin: float, size: Size, channels: int) -> bytes | str:
     """The file's digest, the crop's raw pixels and its thumbnail or, as text, the reason why it cannot be read."""
     try:
-        with _reading(path):
+        with reading(path):
             digest = bytes.fromhex(file_digest(path))
         return b"".join((digest, *_pixels_and_thumbnail(path, box, margin, size, channels)))
     except UnreadableImage as error:
@@ -68,7 +54,7 @@ def cache_record(path: str, box: Box | None, margin: float, size: Size, channels
 def why_unreadable(path: str, box: Box | None) -> str:
     """What is wrong with an image, found by the cheapest full decode, or ""."""
     try:
-        with _opened(path) as file:
+        with opened(path) as file:
             _decode(file, box, 0.0, (1, 1))
     except UnreadableImage as error:
         return error.reason
@@ -79,40 +65,24 @@ def _pixels_and_thumbnail(
     path: str | Path, box: Box | None, margin: float, size: Size, channels: int
 ) -> tuple[bytes, bytes]:
     """From one decode: the crop stretched to `size`, as raw rows of pixels, and its thumbnail."""
-    with _opened(path) as file:
+    with opened(path) as file:
         is_own_thumbnail = box is None and _is_small_and_plain(file, path)
         image = _decode(file, box, margin, size, longest=THUMBNAIL_SIDE)
         pixels = image.resize(size, Image.Resampling.BILINEAR, reducing_gap=3).convert("L" if channels == 1 else "RGB")
         return pixels.tobytes(), Path(path).read_bytes() if is_own_thumbnail else _thumbnail(image)
 
 
+def image_size(path: str | Path) -> Size:
+    """Of the upright image."""
+    with opened(path) as file:
+        return _upright_size(file)
+
+
 def measure_image(path: str | Path, box: Box | None, margin: float) -> tuple[Size, Image.Image]:
     """The crop's full size, and a quickly decoded grey or RGB copy that may be smaller."""
-    with _opened(path) as file:
+    with opened(path) as file:
         x0, y0, x1, y1 = _region(_upright_size(file), box, margin)
         return (round(x1 - x0), round(y1 - y0)), _decode(file, box, margin, (64, 64))
-
-
-@contextmanager
-def _opened(path: str | Path) -> Iterator[ImageFile.ImageFile]:
-    with _reading(path), Image.open(path, formats=_FORMATS) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        yield file
-
-
-@contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except Image.DecompressionBombError as error:
-        raise UnreadableImage(path, f"it is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
-    except FileNotFoundError as error:
-        raise UnreadableImage(path, "the file is missing") from error
-    except UnidentifiedImageError as error:
-        raise UnreadableImage(path, "it is not an image in a known format") from error
-    except Exception as error:  # Pillow's decoders report damage with errors of many types
-        raise UnreadableImage(path, getattr(error, "strerror", None) or str(error) or repr(error)) from error
 
 
 def _orientation(file: ImageFile.ImageFile) -> int:
@@ -160,11 +130,14 @@ def _decode(
     if (x0, y0, x1, y1) == (0, 0, *full_size):
         return image
     left, top = min(round(x0 * scale), image.width - 1), min(round(y0 * scale), image.height - 1)
-    return image.crop((left, top, max(round(x1 * scale), left + 1), max(round(y1 * scale), top + 1)))
+    right = min(max(round(x1 * scale), left + 1), image.width)
+    bottom = min(max(round(y1 * scale), top + 1), image.height)
+    # The same pixels as `crop` gives, which would apply Pillow's limit on pixels.
+    return image.resize((right - left, bottom - top), Image.Resampling.NEAREST, (left, top, right, bottom))
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    image.load()
+def _eight_bit(image: ImageFile.ImageFile) -> Image.Image:
+    load(image)
     if image.mode.startswith(("I", "F")):
         return _scaled_to_eight_bits(np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0))
     if image.has_transparency_data:

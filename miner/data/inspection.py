@@ -8,6 +8,7 @@ import pandas as pd
 
 from miner.data.catalog import Catalog
 from miner.data.images import why_unreadable
+from miner.data.sheets import ColumnRoles
 from miner.data.splits import ROLES, given_roles, has_match, plan_split
 from miner.data.words import SPLITS, count_of
 from miner.errors import InputError
@@ -47,6 +48,9 @@ class Inspection:
     views: dict[str, int]
     encounters: int
     boxes: int
+    camera_rule: bool
+    scored_as: dict[str, int]
+    columns: list[ColumnRoles]
     notes: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -66,11 +70,13 @@ class Inspection:
             "Views": _counts_text(self.views),
             "Encounters": f"{self.encounters:,}" if self.encounters else "",
             "Boxes": f"{self.boxes:,}" if self.boxes else "",
+            "Scored as": _counts_text(self.scored_as),
         }
         skipped = [f"{path}: {reason}" for path, reason in self.skipped.items()]
         if len(skipped) > _SKIPPED_SHOWN:
             skipped[_SKIPPED_SHOWN:] = [f"and {len(skipped) - _SKIPPED_SHOWN:,} more, which --json lists"]
         sections = {
+            **{_columns_title(file): _columns_text(file) for file in self.columns},
             "Given splits": _parts_text(self.splits),
             "A run would use": _parts_text(self.planned),
             "Skipped": skipped,
@@ -119,6 +125,9 @@ def inspect_catalog(
         views=table["view"][table["view"] != ""].value_counts().to_dict(),
         encounters=table.encounter[table.encounter != ""].nunique(),
         boxes=int(table.x0.notna().sum()),
+        camera_rule=catalog.camera_rule,
+        scored_as=table.scored_as[table.scored_as != ""].value_counts().to_dict(),
+        columns=catalog.columns,
         notes=catalog.notes + advice,
     )
 
@@ -147,6 +156,16 @@ def _advice(train: pd.DataFrame, planned: dict[str, Part], val_fraction: float) 
 
 def _counts_text(counts: dict[str, int]) -> str:
     return ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:10])
+
+
+def _columns_title(file: ColumnRoles) -> str:
+    return f"Columns of {file.file}" + ("" if file.encoding in ("", "utf-8") else f", read as {file.encoding} text")
+
+
+def _columns_text(file: ColumnRoles) -> list[str]:
+    roles = file.roles | {"unused": file.unused}
+    width = max(map(len, roles)) + 2
+    return [f"{role:<{width}}{', '.join(names)}" for role, names in roles.items() if names]
 
 
 def _parts_text(parts: dict[str, Part]) -> list[str]:

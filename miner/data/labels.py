@@ -1,67 +1,74 @@
-"""Reads a label file into a table of image names, identities, splits, tags and boxes."""
+"""Reads a label file into a table of images, identities, splits, tags and boxes."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from miner.data.boxes import BOX_HEADINGS, boxes_in
-from miner.data.columns import IDENTITY_HEADINGS, IMAGE_HEADINGS, identity_cells, image_names
+from miner.data.boxes.columns import BOX_HEADINGS, box_columns
+from miner.data.boxes.corners import read_corners
+from miner.data.columns import IDENTITY_HEADINGS, IMAGE_HEADINGS, identity_column, image_names
+from miner.data.columns.query_flags import query_flags
+from miner.data.columns.splits import read_splits
+from miner.data.columns.unused import unused_column_notes
 from miner.data.folders import prefix_identities
-from miner.data.options import DataOptions
-from miner.data.query_flags import query_flags
+from miner.data.locate import existing_path, locate_images
+from miner.data.options import DEFAULT_OPTIONS, DataOptions
 from miner.data.sheets import Sheet, read_sheet
 from miner.data.tags import add_tags
-from miner.data.words import SPLITS, identity_named, is_image_name, some_of, split_named
+from miner.data.words import identity_named, is_image_name
 from miner.errors import InputError
 
-_SPLIT_HEADINGS = ("split", "subset", "set", "partition")
+
+@dataclass(frozen=True)
+class LabelFile:
+    """`table` has a catalog's columns, by row of the sheet, and `name`: the path as the file spells it."""
+
+    sheet: Sheet
+    root: Path
+    table: pd.DataFrame  # `path` is "" where the image is missing
+    box_format: str  # if it had to be worked out
 
 
-def label_sheet(file: Path, options: DataOptions) -> Sheet:
+def label_sheet(file: Path, options: DataOptions = DEFAULT_OPTIONS) -> Sheet:
     if is_image_name(file.name):
         raise InputError(f"{file} is a single image. Give its folder, or a label file.")
-    chosen = filter(None, [options.image_column, options.identity_column])
-    return read_sheet(file, [*IMAGE_HEADINGS, *IDENTITY_HEADINGS, *BOX_HEADINGS, *chosen])
-
-
-def read_labels(sheet: Sheet, options: DataOptions, labelled: bool, notes: list[str]) -> pd.DataFrame:
-    """By row number: path (as the file spells it), identity, split, view, encounter, and the corners of any boxes."""
-    table = image_names(sheet, options.image_column, notes).to_frame("path")
-    if options.identity_prefix:
-        table["identity"] = prefix_identities(table.path, notes)
-    else:
-        table["identity"] = _identities(sheet, table.index, options, labelled)
-    table["split"] = _splits(sheet, table.index, notes)
-    table["scored_as"] = query_flags(sheet, table.index, options)
-    add_tags(table, sheet, options, notes)
-    boxes = None if options.boxes else boxes_in(sheet, table.index)
-    return table if boxes is None else table.join(boxes)
-
-
-def _identities(sheet: Sheet, rows: pd.Index, options: DataOptions, labelled: bool) -> pd.Series | str:
-    cells = identity_cells(sheet, options.identity_column)
-    if cells is None:
-        if labelled:
-            raise sheet.lacks("column of identities", "Head it Id, or name it with --identity-column.")
-        return ""
-    cells = cells[rows]
-    return cells.map({cell: identity_named(cell) for cell in cells.unique().tolist()})
-
-
-def _splits(sheet: Sheet, rows: pd.Index, notes: list[str]) -> pd.Series | str:
-    for column in sheet.columns(_SPLIT_HEADINGS):
-        cells = column[rows]
-        splits = cells.map({cell: split_named(cell) for cell in cells.unique()})
-        strange = cells[(splits == "") & (cells != "")]
-        if (splits != "").any():
-            for row, cell in strange.head(1).items():
-                raise sheet.fault(row, f"{cell!r} is not a split. Use one of {', '.join(SPLITS)}, or a blank.")
-            return splits
-        if len(strange):
-            notes.append(f"The column {column.name!r} is not used, as it names no split: {some_of(strange.unique())}.")
-    return ""
+    return read_sheet(file, [*IMAGE_HEADINGS, *IDENTITY_HEADINGS, *BOX_HEADINGS, *options.chosen_headings()])
 
 
 def column_names(file: Path) -> list[str]:
-    """The headings of a label file, for a user to choose among."""
-    return [heading for heading in label_sheet(file, DataOptions()).header if heading]
+    """The columns of a label file, for a user to choose among."""
+    sheet = label_sheet(file)
+    return [str(column.name) for column in sheet.unused(sheet.cells.index)]
+
+
+def read_label_file(
+    file: Path, options: DataOptions, notes: list[str], *, labelled: bool = True, check_files: bool = True
+) -> LabelFile:
+    images = existing_path(options.images) if options.images else None
+    sheet = label_sheet(file, options)
+    names = image_names(sheet, options.image_column, notes)
+    table = pd.DataFrame({"name": names, "path": names, "scored_as": query_flags(sheet, names.index, options)})
+    add_tags(table, sheet, options, notes)
+    table["split"] = read_splits(sheet, names.index, options.split_column)
+    boxes = None if options.boxes else box_columns(sheet, names.index, options)
+    table["identity"] = _identities(sheet, names, options, labelled, notes)
+    notes.extend(unused_column_notes(sheet, names, options))
+
+    root, box_format = images or file.parent, ""
+    if check_files:
+        root, table["path"] = locate_images(table, file, images, notes, needs_most=labelled)
+    if boxes:
+        files = (root.as_posix() + "/" + table.path[table.path != ""]).to_dict() if check_files else {}
+        corners, box_format = read_corners(sheet, boxes, files.get, notes)
+        table = table.join(corners)
+    return LabelFile(sheet, root, table, box_format)
+
+
+def _identities(
+    sheet: Sheet, names: pd.Series, options: DataOptions, labelled: bool, notes: list[str]
+) -> pd.Series | str:
+    if options.identity_prefix:
+        return prefix_identities(names, notes)
+    cells = identity_column(sheet, names, options.identity_column, required=labelled)
+    return "" if cells is None else cells.map({cell: identity_named(cell) for cell in cells.unique().tolist()})

@@ -15,7 +15,18 @@ _USUAL_FOLDERS = (".", "train", "train_images", "images", "photos")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
-def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: list[str]) -> tuple[Path, pd.Series]:
+def existing_path(typed: str) -> Path:
+    """A path as typed, or pasted in quotes. A link is not resolved, as the images sit beside the link."""
+    for spelling in (typed, typed.strip().strip("\"'")):
+        path = os.path.abspath(os.path.expanduser(spelling))  # noqa: PTH100, PTH111
+        if spelling and os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it never raises
+            return Path(path)
+    raise InputError(f"There is no file or folder {typed!r}.")
+
+
+def locate_images(
+    table: pd.DataFrame, file: Path, images: Path | None, notes: list[str], needs_most: bool = True
+) -> tuple[Path, pd.Series]:
     """The data's root, and the path below it of each row's image: "" where it is missing."""
     base = images or file.parent
     disk = _Disk()
@@ -32,7 +43,7 @@ def locate_images(table: pd.DataFrame, file: Path, images: Path | None, notes: l
             found[paths.index] = paths
             used.add(folder)
     missing = table.path[found == ""]
-    if 2 * len(missing) > len(table):
+    if len(missing) == len(table) or (needs_most and 2 * len(missing) > len(table)):
         raise InputError(
             f"{len(missing):,} of the {count_of(len(table), 'image')} in {file} are missing ({some_of(missing)}). "
             f"Looked in: {', '.join(map(str, searched))}. Give their folder with --images."

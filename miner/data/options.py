@@ -51,5 +51,10 @@ class DataOptions:
         metadata={"help": "column, or regular expression on file names, giving the burst or video of each image"},
     )
 
+    def chosen_headings(self) -> list[str]:
+        """The columns that are named here, which help to tell a file's header from a title."""
+        names = [self.image_column, self.identity_column, self.split_column, *(self.box_columns or "").split(",")]
+        return [name for name in names if name and not name.strip().isdecimal() and name.lower() != "none"]
+
 
 DEFAULT_OPTIONS = DataOptions()

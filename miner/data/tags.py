@@ -10,21 +10,16 @@ from miner.data.sheets import Sheet
 from miner.data.words import count_of, fold, some_of
 from miner.errors import InputError
 
-_USUAL_HEADINGS = {
-    "view": ("view", "viewpoint", "side", "flank", "orientation"),
-    "encounter": ("encounter", "encounterid", "video", "burst", "sequence"),
-}
-
 
 def add_tags(table: pd.DataFrame, sheet: Sheet | None, options: DataOptions, notes: list[str]) -> None:
     """Sets the `view` and `encounter` columns. With a sheet, the table is indexed by its row numbers."""
     for tag, rule in (("view", options.view), ("encounter", options.encounter)):
         if not rule:
             table[tag] = ""
-            for unused in sheet.columns(_USUAL_HEADINGS[tag])[:1] if sheet else ():
-                notes.append(f"The column {unused.name!r} is not used. If it gives the {tag}, name it with --{tag}.")
             continue
         column = sheet.column(rule) if sheet and "|" not in rule else None
+        if sheet and column is not None:
+            sheet.use(tag, column)
         table[tag] = _from_pattern(table.path, rule, tag, sheet) if column is None else column
         if len(untagged := table.path[table[tag] == ""]):
             notes.append(f"No {tag} for {count_of(len(untagged), 'image')}: {some_of(untagged)}.")
@@ -52,7 +47,7 @@ def _from_pattern(paths: pd.Series, rule: str, tag: str, sheet: Sheet | None) ->
         if any(tags):
             return tags
     if sheet:
-        raise sheet.lacks(f"column {rule!r}, and no image name matches it as a pattern", f"Check --{tag}.")
+        raise sheet.missing(f"column {rule!r}, and no image name matches it as a pattern", f"Check --{tag}.")
     raise InputError(f"--{tag} {rule!r} matches no image name, such as {whole[0]}.")
 
 

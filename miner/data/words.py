@@ -7,10 +7,10 @@ from itertools import islice
 
 IMAGE_ENDINGS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp"),
-    *(".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".gif", ".avif"),
+    *(".bmp", ".pgm", ".ppm", ".pbm", ".pnm", ".gif", ".avif", ".heic", ".heif", ".hif"),
 )
 TEXT_ENDINGS = (".csv", ".tsv")
-WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _SPLIT_WORDS = {
     "train": ("train", "training", "database", "imagesbackground"),
@@ -62,6 +62,15 @@ def identity_named(name: str) -> str:
 
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(IMAGE_ENDINGS)
+
+
+def without_ending(name: str) -> str:
+    return name.rpartition(".")[0] if is_image_name(name) else name
+
+
+def file_stem(path: str) -> str:
+    """A file's name without its folder, its ending or its case."""
+    return fold(without_ending(path.rpartition("/")[2]))
 
 
 def count_of(number: int, noun: str) -> str:

@@ -161,3 +161,10 @@ def test_digests_follow_the_content_of_each_rows_file(photos):
     expected = [hashlib.sha256((folder / name).read_bytes()).hexdigest()[:32] for name in MANY[:3]]
     assert load(folder)[0].digests == load(folder)[0].digests == expected
     assert expected[0] == expected[2] != expected[1]
+
+
+def test_a_caller_may_accept_that_no_image_can_be_read(photos):
+    folder = photos(MANY[0])
+    (folder / MANY[0]).write_text("")
+    pixels = load_pixels(load_catalog(str(folder)), (8, 6), 1, allow_unreadable=True)
+    assert (len(pixels), pixels.digests, list(pixels.catalog.skipped)) == (0, [], [MANY[0]])

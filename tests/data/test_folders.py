@@ -49,10 +49,10 @@ def test_a_folder_beside_the_splits_is_passed_over_with_a_note(photos):
 
 
 def test_clutter_is_passed_over_and_unknown_formats_are_counted(photos):
-    folder = photos("a/1.jpg", "a/._1.jpg", "__MACOSX/a/1.jpg", ".trash/1.jpg", "a/Thumbs.db", "a/2.HEIC")
+    folder = photos("a/1.jpg", "a/._1.jpg", "__MACOSX/a/1.jpg", ".trash/1.jpg", "a/Thumbs.db", "a/2.CR2")
     catalog = load_catalog(str(folder))
     assert catalog.table.path.tolist() == ["a/1.jpg"]
-    assert [".heic (1)" in note for note in catalog.notes] == [True]
+    assert [".cr2 (1)" in note for note in catalog.notes] == [True]
 
 
 def test_links_are_followed_but_not_round_a_loop(photos):

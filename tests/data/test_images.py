@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from miner.data import images
 from miner.data.catalog import load_catalog
 from miner.data.images import open_image, thumbnail_bytes
+from miner.data.limits import MAX_PIXELS
 from miner.data.profile import ImageProfile, profile_images
 from miner.errors import InputError
 
@@ -90,9 +90,8 @@ def test_a_file_cut_short_is_an_error(tmp_path, ending, kept):
         open_image(path)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_too_many_pixels_are_refused_from_the_header(tmp_path):
-    (tmp_path / "a.pgm").write_bytes(b"P5 20000 %d 255 " % (images.MAX_PIXELS // 20000 + 1))
+    (tmp_path / "a.pgm").write_bytes(b"P5 20000 %d 255 " % (MAX_PIXELS // 20000 + 1))
     with pytest.raises(InputError, match="limit of 300 megapixels"):
         open_image(tmp_path / "a.pgm")
 

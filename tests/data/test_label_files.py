@@ -1,7 +1,6 @@
 import openpyxl
 import pytest
 
-from miner.data import sheets
 from miner.data.catalog import load_catalog
 from miner.data.options import DataOptions
 from miner.errors import InputError
@@ -30,6 +29,9 @@ def workbook(path, **rows_by_sheet):
 
 SAVED = {
     "clean": CLEAN,
+    **{encoding: CLEAN.encode(encoding) for encoding in ("cp1252", "utf-16", "utf-32")},
+    "no header": CLEAN.removeprefix("Image,Id\n"),
+    "no header, a title and a footer": CLEAN.replace("Image,Id", "Whales") + "Total,5\n",
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -88,7 +90,7 @@ def test_identities_may_be_absent_when_not_needed(write):
     [
         ("", "is empty"),
         ("Image,Id\n", "no rows"),
-        ("a.jpg,w\nb.jpg,w\n", "no header row"),
+        ("a.jpg,w,x\nb.jpg,w,y\n", "'column 2' or 'column 3'.*--identity-column"),
         ("Foto;Tier\na.jpg;w\n", "Foto, Tier.*--image-column"),
         ("Image,Tier\na.jpg,w\n", "--identity-column"),
         ("Image,Id,Label\na.jpg,1,x\nb.jpg,1,x\n", "'Id' or 'Label'"),
@@ -96,8 +98,8 @@ def test_identities_may_be_absent_when_not_needed(write):
         ("Image,Id\na.jpg,Smith, J\n", "row 2: 3 cells"),
         ('Image,Id,Note\na.jpg,w,"5 m\nb.jpg,w,\n', "row 2: a quote"),
         ("Image,Id,split\na.jpg,w,train\nb.jpg,w,tset\n", "row 3: 'tset'"),
-        (CLEAN.encode("cp1252"), "CSV UTF-8"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (b"\x93NUMPY\x01\x00v\x00", "not text"),
+        ('[{"image": "a.jpg"}]', "holds JSON"),
     ],
 )
 def test_a_bad_or_ambiguous_file_is_named_with_the_cause(write, text, cause):
@@ -106,7 +108,7 @@ def test_a_bad_or_ambiguous_file_is_named_with_the_cause(write, text, cause):
 
 
 def test_too_many_rows_are_refused(write, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_ROWS", 10)
+    monkeypatch.setattr("miner.data.sheets.rows.MAX_ROWS", 10)
     with pytest.raises(InputError, match="over the limit of 10"):
         read(write("Image,Id\n" + "a.jpg,w\n" * 200))
 

@@ -35,7 +35,8 @@ def test_a_label_file_keeps_its_own_columns_and_is_not_changed(tmp_path):
     assert corrected.read_text("utf-8-sig").splitlines() == [
         "Photo,Individual,Note",
         "p\\0.png,007,note 0",
-        *(f"p\\{i}.png,'=b,note {i}" for i in (2, 3, 4)),
+        "p\\2.png,'=b,note 2",
+        *(f"p\\{i}.png,=b,note {i}" for i in (3, 4)),
         *(f"p\\{i}.png,007,note {i}" for i in (5, 6)),
         "p\\7.png,new_whale,note 7",
         "p\\lost.png,007,missing",

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from miner.data.columns import chosen_column
 from miner.data.options import DataOptions
 from miner.data.sheets import Sheet
 from miner.data.words import NO_VALUE, split_named, truth_named
@@ -26,12 +25,13 @@ def query_flags(sheet: Sheet, rows: pd.Index, options: DataOptions) -> pd.Series
 
 def _flags(sheet: Sheet, rows: pd.Index, side: str, chosen: str | None) -> pd.Series | None:
     """True, False or missing for each row, from a column of yes and no, or of the words query and gallery."""
-    column = chosen_column(sheet, chosen, f"--{side}-column") if chosen else sheet.column(f"is{side}")
+    column = sheet.chosen_column(chosen, f"--{side}-column") if chosen else sheet.column(f"is{side}")
     if column is None:
         return None
+    sheet.use(f"{side} flag", column)
     cells = column[rows]
     meanings = {cell: split == side if (split := split_named(cell)) else truth_named(cell) for cell in cells.unique()}
     flags = cells.map(meanings).astype("boolean")
     for row, cell in cells[flags.isna() & ~cells.str.lower().isin(NO_VALUE)].head(1).items():
-        raise sheet.fault(row, f"{column.name} is {cell!r}. Use True, False or a blank.")
+        raise sheet.error_at(row, f"{column.name} is {cell!r}. Use True, False or a blank.")
     return flags
