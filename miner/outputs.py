@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from miner.errors import InputError
 
@@ -31,17 +32,17 @@ def replacing(file: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def creating_folder(folder: Path, *, replace: bool = False) -> Iterator[Path]:
+def creating_folder(folder: Path, *, existing: Literal["refuse", "replace", "join"] = "refuse") -> Iterator[Path]:
     """Yield an empty folder to fill, which becomes `folder` only once it is whole and on the disk.
 
-    `folder` must be absent or empty, unless `replace` allows all that it holds to be deleted.
+    If `folder` holds files, `existing` says whether to refuse it, to delete them, or to move the new ones among them.
     """
     target = Path(os.path.realpath(folder))
     taken = InputError(f"{folder} already exists, and is not an empty folder. Choose another name.")
-    if target.exists() and not (target.is_dir() and (replace or not any(target.iterdir()))):
+    if target.exists() and not (target.is_dir() and (existing != "refuse" or not any(target.iterdir()))):
         raise taken
     # A mount point cannot be renamed, and renaming the working folder would strand the user's shell.
-    in_place = os.path.ismount(target) or target == Path.cwd()
+    in_place = os.path.ismount(target) or target == Path.cwd() or (existing == "join" and any(target.glob("*")))
     scratch = _draft_in(target if in_place else target.parent)
     draft = scratch / "new" / target.name  # nested, so that nothing that lists the parent takes it for a finished one
     draft.mkdir(parents=True)
@@ -55,7 +56,7 @@ def creating_folder(folder: Path, *, replace: bool = False) -> Iterator[Path]:
             return
         try:
             with suppress(FileNotFoundError):
-                target.rename(scratch / "old") if replace else target.rmdir()
+                target.rename(scratch / "old") if existing == "replace" else target.rmdir()
             draft.rename(target)
         except OSError as error:
             if target.is_dir() and any(target.iterdir()):  # another process finished first

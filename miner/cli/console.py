@@ -1,28 +1,33 @@
 """What commands share: settings from flags, results on stdout, and notes and progress bars on stderr."""
 
 import argparse
-import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from pathlib import Path
+from typing import Any
 
-from miner.errors import InputError
-from miner.outputs import replacing
+from miner.data.options import DataOptions
 from miner.progress import Progress
 from miner.runs.settings import Settings
 
 
 def with_flags(settings: Settings, arguments: argparse.Namespace) -> Settings:
-    given = {setting.name: getattr(arguments, setting.name, None) for setting in fields(Settings)}
-    return replace(settings, **{name: value for name, value in given.items() if value is not None})
+    return replace(settings, **typed_flags(arguments, Settings))
+
+
+def typed_flags(arguments: argparse.Namespace, kind: type[DataOptions] = DataOptions) -> dict[str, Any]:
+    given = {option.name: getattr(arguments, option.name, None) for option in fields(kind)}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def print_csv(text: str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a redirected Windows console is not UTF-8
     sys.stdout.write(text)
+
+
+def print_facts(facts: Mapping[str, str]) -> None:
+    width = max(map(len, facts)) + 2
+    print("\n".join(f"{name:<{width}}{value}" for name, value in facts.items()))
 
 
 def note(lines: Iterable[str]) -> None:
@@ -49,14 +54,3 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(done - bar.n)
 
         yield show
-
-
-@contextmanager
-def writing(file: Path) -> Iterator[Path]:
-    """A path to write the result to. A bad place fails before the work, and failed work leaves an old file whole."""
-    if file.is_dir():
-        raise InputError(f"{file} is a folder. Give -o the name of a file.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(file) as draft:
-        draft.touch()
-        yield draft

@@ -2,12 +2,24 @@
 
 import json
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from miner.cli.console import note, progress_bar, with_flags, writing
+from miner.cli.console import note, print_facts, progress_bar, typed_flags, with_flags
 from miner.errors import InputError
+from miner.progress import Progress
 from miner.runs.run import Run
-from miner.runs.settings import Settings, read_settings
+from miner.runs.settings import Settings
+
+if TYPE_CHECKING:
+    from miner.cli.destinations import Inputs
+    from miner.inference.gallery import Gallery
+    from miner.inference.new_individuals import Threshold
+    from miner.inference.preparation import Prepared
+    from miner.model.trained import Model
+
+_NO_THRESHOLD = "New individuals are not ranked, for want of validation images: see --threshold and --threshold-from."
 
 
 def inspect(arguments: Namespace) -> None:
@@ -26,88 +38,148 @@ def inspect(arguments: Namespace) -> None:
 
 def evaluate(arguments: Namespace) -> None:
     """Score a run's model on labelled data."""
-    from miner.data.catalog import load_catalog
+    from miner.cli.destinations import has_header, writing
+    from miner.inference.preparation import read_as_trained
+    from miner.spreadsheets import to_csv
 
-    run, settings = Run.open(arguments.run), with_flags(Settings(), arguments)
-    with progress_bar() as bar:
-        catalog = load_catalog(settings.data, settings, progress=bar)
+    run = Run.open(arguments.run)
+    with progress_bar() as bar, ExitStack() as stack:
+        data = read_as_trained(run, arguments.data, typed_flags(arguments), bar, labelled=True)
         from miner.inference import evaluation
-        from miner.model.trained import Model
 
-        scores = evaluation.evaluate(Model.load(run, settings.device), catalog, arguments.split, bar)
-    note(scores.notes)
-    print(json.dumps(asdict(scores), indent=2) if arguments.json else scores.to_text())
+        if arguments.output:
+            inputs, is_earlier = _inputs(arguments, [run], [data]), has_header(evaluation.COLUMNS)
+            draft = stack.enter_context(writing(arguments.output, inputs, is_earlier, force=arguments.force))
+        model = _load_model(run, arguments)
+        note(data.not_applied.values())
+        result = evaluation.evaluate(model, data.catalog, arguments.split, bar)
+        if arguments.output:
+            draft.write_text(to_csv(result.rows), encoding="utf-8")
+    note(result.notes)
+    if arguments.json:
+        notes = [*data.not_applied.values(), *result.notes]
+        print(json.dumps(result.to_json() | data.to_json() | {"notes": notes}, indent=2))
+    else:
+        print_facts(result.facts() | {name.capitalize(): words for name, words in data.summary().items()})
 
 
 def embed(arguments: Namespace) -> None:
     """Write the embeddings of any images, labelled or not."""
     import numpy as np
 
-    from miner.data.catalog import load_catalog
-    from miner.model.trained import Model
-    from miner.training.dataset import catalog_notes
+    from miner.cli.destinations import has_arrays, writing
+    from miner.inference.embedding import embed_catalog
+    from miner.inference.preparation import read_as_trained
 
-    settings = with_flags(Settings(), arguments)
-    with writing(arguments.output) as draft, progress_bar() as bar, draft.open("wb") as file:
-        model = Model.load(Run.open(arguments.run), settings.device)
-        catalog, embeddings = model.embed(load_catalog(settings.data, settings, labelled=False, progress=bar), bar)
-        np.savez(file, embeddings=embeddings, paths=catalog.table["path"].to_numpy(str))
-    note([*catalog_notes(catalog), f"Embedded {len(embeddings):,} images with the {model.checkpoint} checkpoint."])
+    run = Run.open(arguments.run)
+    model = _load_model(run, arguments)
+    with progress_bar() as bar:
+        data = read_as_trained(run, arguments.data, typed_flags(arguments), bar, labelled=False, needs=["boxes"])
+        inputs, is_earlier = _inputs(arguments, [run], [data]), has_arrays("embeddings", "paths")
+        with writing(arguments.output, inputs, is_earlier, force=arguments.force) as draft, draft.open("wb") as file:
+            note(data.not_applied.values())
+            embedded = embed_catalog(model, data.catalog, bar)
+            np.savez(file, embeddings=embedded.embeddings, paths=embedded.catalog.table["path"].to_numpy(str))
+    done = f"Embedded {len(embedded.embeddings):,} images with the {model.checkpoint} checkpoint."
+    note([*embedded.catalog.all_notes(), *data.sentences(), done])
 
 
 def identify(arguments: Namespace) -> None:
     """Write the five likeliest identities of each image."""
-    from miner.data.catalog import load_catalog
+    from miner.cli.destinations import has_header, writing
     from miner.inference import identification
+    from miner.inference.embedding import embed_catalog
+    from miner.inference.gallery import data_gallery, run_gallery, with_views
+    from miner.inference.preparation import read_queries_and_gallery
     from miner.inference.submission import Sample
-    from miner.model.trained import Model
     from miner.spreadsheets import to_csv
-    from miner.training.dataset import catalog_notes
 
-    if not 0 <= (arguments.new_fraction or 0) <= 1:
-        raise InputError(f"--new-fraction must be from 0 to 1, not {arguments.new_fraction}.")
-    if arguments.submission and arguments.submission.resolve() == arguments.output.resolve():
-        raise InputError(f"-o would overwrite the sample, {arguments.submission}. Choose another name.")
-    run = Run.open(arguments.run)
-    model = Model.load(run, arguments.device or "auto")
-    trained_with = read_settings(run.settings_file)
-    # A competition's box file covers its test images. Other photos may merely share a name with one.
-    boxes = trained_with.boxes if arguments.submission else None
-    settings = with_flags(Settings(boxes=boxes, box_margin=trained_with.box_margin), arguments)
-    sample = Sample(arguments.submission) if arguments.submission else None
-    with writing(arguments.output) as draft, progress_bar() as bar:
-        queries, embeddings = model.embed(load_catalog(settings.data, settings, labelled=False, progress=bar), bar)
-        if arguments.gallery:
-            options = Settings(boxes=settings.boxes, box_margin=settings.box_margin)
-            gallery = identification.data_gallery(model, load_catalog(arguments.gallery, options, progress=bar), bar)
-        else:
-            gallery = identification.run_gallery(model, bar)
-        judge = Model.load(Run.open(arguments.threshold_from), settings.device) if arguments.threshold_from else model
-        threshold, basis = identification.validation_threshold(judge, arguments.new_fraction, bar) or (None, "")
-        if threshold is None and arguments.threshold_from:
-            raise InputError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
-        table = identification.identify(queries, embeddings, gallery, threshold, bar)
-        table, notes = sample.fill(table) if sample else (table, [])
-        draft.write_text(to_csv(table), encoding="utf-8")
-    identities = gallery.table["identity"].nunique()
-    note(
-        [
-            *catalog_notes(queries),
-            *notes,
-            f"Matched with the {model.checkpoint} checkpoint against {len(gallery.table):,} images "
-            f"of {identities:,} identities.",
-            "New individuals are not ranked, as the run has no validation images: see --threshold-from."
-            if threshold is None
-            else f"A new individual ranks at a score of {threshold:.3f}, fitted on {basis}.",
-        ]
-    )
+    _check_threshold_flags(arguments)
+    runs = [Run.open(folder) for folder in (arguments.run, arguments.threshold_from) if folder]
+    model, typed = _load_model(runs[0], arguments), typed_flags(arguments)
+    with progress_bar() as bar:
+        data, given = read_queries_and_gallery(model.run, arguments.data, arguments.gallery, typed, bar)
+        paths = [*data.catalog.table["path"], *data.catalog.skipped]
+        sample = Sample(arguments.submission, paths) if arguments.submission else None
+        inputs = _inputs(arguments, runs, [data, *filter(None, [given])])
+        is_earlier = sample.was_filled_as if sample else has_header(identification.COLUMNS)
+        with writing(arguments.output, inputs, is_earlier, force=arguments.force) as draft:
+            warnings = [*data.not_applied.values(), *(given.not_applied.values() if given else ())]
+            note(warnings)
+            queries = embed_catalog(model, data.catalog, bar, allow_unreadable=True)
+            gallery = data_gallery(model, given.catalog, bar) if given else run_gallery(model, bar)
+            if typed.get("view") and not given:
+                gallery = with_views(gallery, model.run, typed["view"], bar)
+            by_view = bool((queries.catalog.table["view"] != "").any())
+            threshold, later = _threshold(arguments, model, None if given else gallery, by_view, bar)
+            table = identification.identify(queries, gallery, threshold and threshold.value, bar)
+            table, notes = sample.fill(table) if sample else (table, [])
+            draft.write_text(to_csv(table), encoding="utf-8")
+
+    later = [*gallery.warnings, *identification.view_warnings(queries.catalog.table, gallery.table), *later]
+    notes = [*queries.catalog.all_notes(), *notes, *data.sentences(), *(given.sentences("Gallery") if given else ())]
+    images, identities = len(gallery.table), gallery.table["identity"].nunique()
+    matched = f"Matched with the {model.checkpoint} checkpoint against {images:,} images of {identities:,} identities."
+    note([*notes, *later, matched, threshold.text if threshold else _NO_THRESHOLD])
+    if arguments.json:
+        report = {"checkpoint": model.checkpoint, "gallery_images": images, "gallery_identities": identities}
+        details = {"threshold": threshold and asdict(threshold), "warnings": warnings + later, "notes": notes}
+        print(json.dumps(report | data.to_json() | details, indent=2))
 
 
 def export(arguments: Namespace) -> None:
     """Write the model as a folder that plain torch and timm can load."""
+    from miner.cli.destinations import Inputs
     from miner.inference import export
     from miner.model.trained import Model
 
     model = Model.load(Run.open(arguments.run), "cpu")
-    export.export(model, arguments.output)
+    Inputs([model.run]).protect(arguments.output, *(arguments.output / name for name in export.FILES))
+    export.export(model, arguments.output, force=arguments.force)
     note([f"Exported the {model.checkpoint} checkpoint. {arguments.output / 'embed.py'} loads it."])
+
+
+def _load_model(run: Run, arguments: Namespace) -> "Model":
+    from miner.model.trained import Model
+
+    return Model.load(run, arguments.device or "auto")
+
+
+def _inputs(arguments: Namespace, runs: list[Run], data: "list[Prepared]") -> "Inputs":
+    from miner.cli.destinations import Inputs
+    from miner.inference.run_images import catalog_files
+
+    named = [getattr(arguments, name, None) for name in ("data", "boxes", "gallery", "submission")]
+    return Inputs(runs, [*named, *(file for each in data for file in catalog_files(each.catalog))])
+
+
+def _check_threshold_flags(arguments: Namespace) -> None:
+    if not 0 <= (arguments.new_fraction or 0) <= 1:
+        raise InputError(f"--new-fraction must be from 0 to 1, not {arguments.new_fraction}.")
+    if not -1 <= (arguments.threshold or 0) <= 1:
+        raise InputError(f"--threshold is a cosine similarity, from -1 to 1, not {arguments.threshold}.")
+
+
+def _threshold(
+    arguments: Namespace, model: "Model", own_gallery: "Gallery | None", by_view: bool, progress: Progress
+) -> "tuple[Threshold | None, list[str]]":
+    """The score of "new individual", and warnings about it."""
+    from miner.inference.gallery import run_gallery
+    from miner.inference.new_individuals import fitted_threshold, given_threshold, rank_validation
+    from miner.runs.history import read_images
+
+    if arguments.threshold_from:
+        model, own_gallery = _load_model(Run.open(arguments.threshold_from), arguments), None
+    validation, warnings = None, []
+    if (read_images(model.run)["role"] == "val").any():
+        try:
+            validation = rank_validation(model, own_gallery or run_gallery(model, progress), by_view, progress)
+        except InputError as error:
+            if arguments.threshold_from:
+                raise
+            warnings.append(f"The run's validation images cannot be used. {error}")
+    if validation is None and arguments.threshold_from:
+        raise InputError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
+    if arguments.threshold is not None:
+        return given_threshold(arguments.threshold, validation), warnings
+    return validation and fitted_threshold(validation, arguments.new_fraction, bool(arguments.submission)), warnings

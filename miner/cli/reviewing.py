@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from miner.cli.console import note, print_csv, writing
+from miner.cli.console import note, print_csv
 from miner.errors import InputError
 from miner.runs.run import Run
 
@@ -21,14 +21,15 @@ def suspects(arguments: Namespace) -> None:
 
 def labels(arguments: Namespace) -> None:
     """Write a new label file with the verdicts applied."""
-    from miner.review.corrected import corrected_labels
-    from miner.spreadsheets import to_csv
+    from miner.cli.destinations import Inputs, writing
+    from miner.review.corrected import corrected_file
 
-    if arguments.output.exists():
-        raise InputError(f"{arguments.output} already exists, and a label file is never overwritten.")
-    if arguments.output.suffix.lower() != ".csv":
+    if arguments.output.suffix.lower() not in (".csv", ""):
         raise InputError(f"The labels are written as CSV, so {arguments.output} should end in .csv.")
-    table, root = corrected_labels(Run.open(arguments.run), validation=arguments.val)
-    with writing(arguments.output) as draft:
-        draft.write_text(to_csv(table), encoding="utf-8-sig")  # Excel needs the mark to see UTF-8
-    note([f"Wrote {len(table):,} rows." + (f' To train on them, give --images "{root}".' if root else "")])
+    run = Run.open(arguments.run)
+    # Corrected labels look like any other label file, so no existing file counts as an earlier output.
+    with writing(arguments.output, Inputs([run]), None, force=arguments.force) as draft:
+        corrected = corrected_file(run, validation=arguments.val)
+        draft.write_bytes(corrected.content)
+    where = f' To train on them, give --images "{corrected.root}".' if corrected.root else ""
+    note([*corrected.notes, f"Wrote {corrected.rows:,} rows.{where}"])

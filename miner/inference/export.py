@@ -10,13 +10,23 @@ from safetensors.torch import save_file
 
 from miner.errors import InputError
 from miner.model.trained import Model
+from miner.outputs import creating_folder
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
 
+FILES = ("config.json", "model.safetensors", "embed.py")
 
-def export(model: Model, folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} is not empty. Choose a new folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+
+def export(model: Model, folder: Path, *, force: bool = False) -> None:
+    """Replaces an earlier export. With `force` it writes into any folder, whose other files stay."""
+    others = {entry.name for entry in folder.glob("*")} - {*FILES, "__pycache__"}
+    is_earlier_export = not others and all((folder / name).is_file() for name in FILES)
+    if not is_earlier_export and not force and any(folder.glob("*")):
+        raise InputError(f"{folder} is not empty. Choose a new folder, or add --force to write among its files.")
+    with creating_folder(folder, existing="replace" if is_earlier_export else "join" if force else "refuse") as draft:
+        _write(model, draft)
+
+
+def _write(model: Model, folder: Path) -> None:
     network, shape = model.network.cpu().eval(), model.network.architecture
     config = asdict(shape) | {"box_margin": read_settings(model.run.settings_file).box_margin}
     if shape.backbone == BUILTIN_BACKBONE:

@@ -63,12 +63,18 @@ class Scores:
 
 
 class Scorer(Matches):
-    def score(self, embeddings: np.ndarray, device: torch.device, progress: Progress = silent) -> Scores:
-        """`embeddings` has a unit-length row for each row of the table."""
+    def score(
+        self, embeddings: np.ndarray, device: torch.device, progress: Progress = silent, *, within_views: bool = False
+    ) -> Scores:
+        """`embeddings` has a unit-length row for each row of the table.
+
+        With `within_views`, other identities' images of another view are no impostors either, as in `identify`.
+        """
         gallery_embeddings = torch.from_numpy(embeddings[self.gallery]).to(device)
         gallery_identities = self.identity_codes[self.gallery]
         blocks, rankings = [], []
-        for block, similarities in similarity_blocks(embeddings[self.queries], gallery_embeddings):
+        views = (self.views[self.queries], self.views[self.gallery]) if within_views else None
+        for block, similarities in similarity_blocks(embeddings[self.queries], gallery_embeddings, views):
             queries = self.queries[block]
             rows, columns, is_match = self.own_identity(queries)
             similarities[torch.from_numpy(rows[~is_match]), torch.from_numpy(columns[~is_match])] = -torch.inf

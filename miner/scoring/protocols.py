@@ -33,6 +33,11 @@ def plan_protocol(table: pd.DataFrame, scored: pd.Series, training: pd.Series) -
     return Protocol(np.flatnonzero(queries), np.flatnonzero(gallery | (scored & distractor)), known_individuals=False)
 
 
+def validation_protocol(images: pd.DataFrame) -> Protocol:
+    """That of a run's validation, from its table of images."""
+    return plan_protocol(images, images["role"] == "val", images["role"] == "train")
+
+
 def with_training_distractors(table: pd.DataFrame, protocol: Protocol, training: pd.Series) -> Protocol | None:
     """The same queries and matches, in a gallery of realistic size: the training identities join it as distractors.
 
@@ -64,6 +69,7 @@ class Matches:
         # An image with no encounter is one of its own, which also keeps it from finding itself.
         self._codes = np.stack([_codes(table["identity"]), pd.factorize(table["view"])[0], _codes(table["encounter"])])
         self.identity_codes = self._codes[0]
+        self.views = table["view"].to_numpy(object)
         self._is_distractor = (table["identity"] == "").to_numpy()
         self.counts = self._count_in_gallery(self._codes[:2]) - self._count_in_gallery(self._codes)  # for each row
         self.queries = protocol.queries[self.counts[protocol.queries] > 0]  # those with a match to find

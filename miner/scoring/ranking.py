@@ -1,4 +1,4 @@
-"""Ranking a gallery's identities for each query, with "new individual" among them."""
+"""Ranking a gallery's identities for each query."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ TOP = 5
 _CELLS_PER_BLOCK = 2**24
 _CELLS_PER_IDENTITY = 16
 
+Views = tuple[np.ndarray, np.ndarray]  # the names of the queries' views, and of the gallery's
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -22,22 +24,37 @@ class Ranking:
     scores: np.ndarray  # its cosine similarity
 
 
-def similarity_blocks(queries: np.ndarray, gallery: torch.Tensor) -> Iterator[tuple[slice, torch.Tensor]]:
-    """Some rows of `queries` at a time, and their cosines with the gallery, which the next block overwrites."""
+def similarity_blocks(
+    queries: np.ndarray, gallery: torch.Tensor, views: Views | None = None
+) -> Iterator[tuple[slice, torch.Tensor]]:
+    """Some rows of `queries` at a time, and their cosines with the gallery, which the next block overwrites.
+
+    Two images of different `views` get minus infinity. An image with no view is compared with all.
+    """
     # One buffer: glibc does not reuse freed aligned blocks, so a new one each time would add up to the whole matrix.
     buffer = gallery.new_empty(min(len(queries), max(1, _CELLS_PER_BLOCK // len(gallery))), len(gallery))
+    codes, names = pd.factorize(np.concatenate([[""], *(views or ())]))  # no view is 0
+    query_views, gallery_views = torch.from_numpy(codes[1:]).to(gallery.device).tensor_split([len(queries)])
     for start in range(0, len(queries), len(buffer) or 1):
         rows = torch.from_numpy(queries[start : start + len(buffer)]).to(gallery.device)
-        yield slice(start, start + len(rows)), torch.mm(rows, gallery.T, out=buffer[: len(rows)])
+        block, cosines = slice(start, start + len(rows)), torch.mm(rows, gallery.T, out=buffer[: len(rows)])
+        if len(names) > 2:
+            own = query_views[block, None]
+            cosines.masked_fill_((own != gallery_views) & (own != 0) & (gallery_views != 0), -torch.inf)
+        yield block, cosines
 
 
 def rank_identities(
-    queries: np.ndarray, gallery: np.ndarray, identities: np.ndarray, k: int = TOP, progress: Progress = silent
+    queries: np.ndarray,
+    gallery: np.ndarray,
+    identities: np.ndarray,
+    views: Views | None = None,
+    progress: Progress = silent,
 ) -> Ranking:
-    """Identities by their most similar image. `identities` codes the rows of `gallery`."""
-    rankings = []
-    for block, similarities in similarity_blocks(queries, torch.from_numpy(gallery)):
-        rankings.append(top_identities(similarities, identities, k))
+    """The five likeliest identities, by their most similar image. `identities` codes the rows of `gallery`."""
+    rankings = [Ranking(np.empty((0, TOP), np.int64), np.empty((0, TOP), np.float32))]
+    for block, similarities in similarity_blocks(queries, torch.from_numpy(gallery), views):
+        rankings.append(top_identities(similarities, identities, TOP))
         progress("Ranking identities", block.stop, len(queries))
     return join_rankings(rankings)
 
@@ -80,23 +97,3 @@ def precision_at_top(places: np.ndarray) -> np.ndarray:
 def place_of(right: np.ndarray) -> np.ndarray:
     """The column of each row's first True, or a place past the top ones."""
     return np.where(right.any(axis=1), right.argmax(axis=1), TOP + 1)
-
-
-def fit_threshold(scores: np.ndarray, right: np.ndarray, new_fraction: float) -> float:
-    """The score for "new individual" that gives the best MAP@5.
-
-    `scores` are queries' top six identities, and `right` marks their own. Each query counts twice: as it is, and as
-    a new individual, with its own identity taken out of the gallery.
-    """
-    places = place_of(right)
-    own_scores = np.where(right, scores, -np.inf).max(axis=1)
-    others = np.where(right, -np.inf, scores)
-    edges = np.quantile(scores[np.isfinite(scores)], np.linspace(0, 1, 401))
-    thresholds = (edges[:-1] + edges[1:]) / 2
-
-    def map_at_5(threshold: float) -> float:
-        known = precision_at_top(places + (threshold > own_scores)).mean()
-        new = precision_at_top((others >= threshold).sum(axis=1)).mean()
-        return (1 - new_fraction) * known + new_fraction * new
-
-    return float(max(thresholds, key=map_at_5))

@@ -1,0 +1,31 @@
+"""The embeddings of a catalog's images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from miner.data.cache import Pixels, load_pixels
+from miner.data.catalog import Catalog
+from miner.model.embedding import embed
+from miner.model.trained import Model
+from miner.progress import Progress
+
+
+@dataclass(frozen=True)
+class Embedded:
+    catalog: Catalog  # of the readable images, which the rest follow row for row
+    embeddings: np.ndarray
+    digests: list[str]
+
+
+def model_pixels(model: Model, catalog: Catalog, progress: Progress, *, allow_unreadable: bool = False) -> Pixels:
+    """The images as the network takes them. Unless that is allowed, a mostly unreadable catalog is refused."""
+    shape = model.network.architecture
+    return load_pixels(
+        catalog, (shape.width, shape.height), shape.channels, progress, allow_unreadable=allow_unreadable
+    )
+
+
+def embed_catalog(model: Model, catalog: Catalog, progress: Progress, *, allow_unreadable: bool = False) -> Embedded:
+    pixels = model_pixels(model, catalog, progress, allow_unreadable=allow_unreadable)
+    return Embedded(pixels.catalog, embed(model.network, pixels.take, np.arange(len(pixels)), progress), pixels.digests)
