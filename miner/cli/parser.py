@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from miner.cli import modelling, reviewing, running
+from miner.cli import explaining, modelling, reviewing, running
 from miner.data.options import DataOptions
 from miner.runs.commands import COMMANDS
 from miner.runs.settings import Settings
@@ -30,6 +30,8 @@ def build_parser() -> argparse.ArgumentParser:
             subparser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
         if writes:
             subparser.add_argument("-o", "--output", metavar=writes, type=Path, required=True)
+        if writes and writes != "NEW_RUN":
+            _add_force(subparser)
         return subparser
 
     dashboard = command(running.dashboard, on_run=False)
@@ -62,6 +64,8 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate = command(modelling.evaluate)
     _add_data(evaluate)
     evaluate.add_argument("--split", choices=("all", "train", "val", "test"), help="default: test if there is one")
+    evaluate.add_argument("-o", "--output", metavar="FILE.csv", type=Path, help="write a row for each image scored")
+    _add_force(evaluate)
 
     embed = command(modelling.embed, writes="FILE.npz")
     _add_data(embed)
@@ -69,9 +73,15 @@ def build_parser() -> argparse.ArgumentParser:
     identify = command(modelling.identify, writes="FILE.csv")
     _add_data(identify)
     identify.add_argument("--gallery", metavar="DATA", help="default: every labelled image of the run")
-    identify.add_argument("--new-fraction", metavar="X", type=float, help="share of images expected to be new")
+    threshold = identify.add_mutually_exclusive_group()
+    threshold.add_argument("--threshold", metavar="X", type=float, help="the score below which an image is called new")
+    threshold.add_argument("--new-fraction", metavar="X", type=float, help="share of images expected to be new")
     identify.add_argument("--threshold-from", metavar="RUN", type=Path, help="a run with validation, to fit it on")
     identify.add_argument("--submission", metavar="FILE.csv", type=Path, help="a Kaggle sample, whose form to copy")
+
+    explain = command(explaining.explain, writes="FILE.png")
+    explain.add_argument("image", metavar="IMAGE", help="an image of the run, as `pairs` names it, or any file")
+    explain.add_argument("other", metavar="OTHER_IMAGE")
 
     command(modelling.export, writes="DIR")
 
@@ -84,20 +94,25 @@ def build_parser() -> argparse.ArgumentParser:
     labels = command(reviewing.labels, writes="FILE.csv")
     labels.add_argument("--val", action="store_true", help="those of the --val data")
 
-    for embedder in (evaluate, embed, identify):
+    for embedder in (evaluate, embed, identify, explain):
         _add_settings(embedder, [settings["device"]])
-    for reporter in (inspect, status, evaluate):
+    for reporter in (inspect, status, evaluate, identify, explain):
         reporter.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
 
 def _add_data(parser: argparse.ArgumentParser, **positional: Any) -> None:
     parser.add_argument("data", metavar="DATA", help=_DATA, **positional)
-    _add_settings(parser.add_argument_group("reading DATA"), fields(DataOptions))
+    _add_settings(parser, fields(DataOptions), heading="reading DATA")
 
 
-def _add_settings(parser: argparse._ActionsContainer, settings: Iterable[Field]) -> None:
+def _add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="overwrite an unrelated file at -o, but never an input")
+
+
+def _add_settings(command: argparse.ArgumentParser, settings: Iterable[Field], heading: str = "") -> None:
     """A flag that is not given is None, so that it overrides nothing."""
+    parser = command.add_argument_group(heading) if heading else command
     for setting in settings:
         flag, kind = "--" + setting.name.replace("_", "-"), (get_args(setting.type) or (setting.type,))[0]
         description = setting.metadata["help"].replace("%", "%%")
