@@ -53,7 +53,7 @@ def map_in_parallel(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = min(cores, _MAX_WORKERS)
     in_children = count > 1 and len(jobs) > _JOBS_WORTH_A_PROCESS
-    idle: SimpleQueue[_Child] = SimpleQueue()
+    idle: SimpleQueue[Child] = SimpleQueue()
 
     def run_in_child(batch: Sequence[tuple]) -> list[Result]:
         child = idle.get()
@@ -91,7 +91,9 @@ def _result(future: Future[Result], check: Callable[[], object]) -> Result:
     return future.result()
 
 
-class _Child:
+class Child:
+    """A process that stays alive for one call after another, until it is closed or its parent ends."""
+
     def __init__(self) -> None:
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         self.process: subprocess.Popen[Any] = subprocess.Popen(
@@ -117,21 +119,25 @@ class _Child:
             raise exception from RuntimeError(f"In the child process:\n{child_traceback}")
         return result
 
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
 
 @contextmanager
-def _children(count: int, threads: int = 1) -> Iterator[tuple[list[_Child], ThreadPoolExecutor]]:
+def _children(count: int, threads: int = 1) -> Iterator[tuple[list[Child], ThreadPoolExecutor]]:
     """Children, and the threads that wait for them. None of either is left afterwards."""
-    children: list[_Child] = []
+    children: list[Child] = []
     executor = ThreadPoolExecutor(threads)
     try:
-        children.extend(_Child() for _ in range(count))
+        children.extend(Child() for _ in range(count))
         yield children, executor
     finally:
         for child in children:
             child.process.kill()
         executor.shutdown(cancel_futures=True)
         for child in children:
-            child.process.communicate()
+            child.close()
 
 
 def _serve(parent_id: int) -> None:

@@ -51,14 +51,14 @@ def cache_record(path: str, box: Box | None, margin: float, size: Size, channels
         return error.reason
 
 
-def why_unreadable(path: str, box: Box | None) -> str:
-    """What is wrong with an image, found by the cheapest full decode, or ""."""
+def check_image(path: str, box: Box | None) -> tuple[str, str]:
+    """The file's digest, and what is wrong with it, found by the cheapest full decode. One of the two is ""."""
     try:
         with opened(path) as file:
             _decode(file, box, 0.0, (1, 1))
+            return file_digest(path), ""
     except UnreadableImage as error:
-        return error.reason
-    return ""
+        return "", error.reason
 
 
 def _pixels_and_thumbnail(

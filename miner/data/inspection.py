@@ -7,10 +7,11 @@ from typing import Any
 import pandas as pd
 
 from miner.data.catalog import Catalog
-from miner.data.images import why_unreadable
+from miner.data.images import check_image
+from miner.data.leaks import copies_of
 from miner.data.sheets import ColumnRoles
 from miner.data.splits import ROLES, given_roles, has_match, plan_split
-from miner.data.words import SPLITS, count_of
+from miner.data.words import SPLITS, count_of, some_of
 from miner.errors import InputError
 from miner.processes import map_in_parallel
 from miner.progress import Progress, silent
@@ -92,9 +93,12 @@ def inspect_catalog(
     catalog: Catalog, *, read_images: bool, val_fraction: float, seed: int, progress: Progress = silent
 ) -> Inspection:
     """With `read_images`, every image is decoded to find the broken ones. Untrainable data only gets a note."""
+    digests: list[str] = []
     if read_images:
-        with closing(map_in_parallel(why_unreadable, catalog.crops(), "Reading images", progress)) as reasons:
-            catalog = catalog.without({row: reason for row, reason in enumerate(reasons) if reason})
+        with closing(map_in_parallel(check_image, catalog.crops(), "Reading images", progress)) as results:
+            checked = list(results)
+        catalog = catalog.without({row: reason for row, (_, reason) in enumerate(checked) if reason})
+        digests = [digest for digest, _ in checked if digest]
     table = catalog.table
     sizes = table.identity[table.identity != ""].value_counts()
     matched = has_match(table)
@@ -104,8 +108,9 @@ def inspect_catalog(
     except InputError as error:
         planned, advice = {}, [f"This data cannot be trained on. {error}"]
     else:
+        roles, leaks = _without_leaks(table.assign(digest=digests or ""), roles)
         planned = _parts(table, roles, ROLES, roles)
-        advice = _advice(table[roles == "train"], planned, val_fraction)
+        advice = leaks + _advice(table[roles == "train"], planned, val_fraction)
     return Inspection(
         root=str(catalog.root),
         synthetic=catalog.synthetic,
@@ -130,6 +135,17 @@ def inspect_catalog(
         columns=catalog.columns,
         notes=catalog.notes + advice,
     )
+
+
+def _without_leaks(table: pd.DataFrame, roles: pd.Series) -> tuple[pd.Series, list[str]]:
+    """As in a run, a copy of a training image does not validate."""
+    copies = copies_of(table, table[(roles == "train") & (table.identity != "")])
+    found = {
+        "Copies of training images, which a run leaves out of validation": table.path[copies & (roles == "val")],
+        "Copies of training images in the test split, which flatter its score": table.path[copies & (roles == "test")],
+    }
+    notes = [f"{what}: {len(paths):,} ({some_of(paths)})." for what, paths in found.items() if len(paths)]
+    return roles.mask(copies & (roles == "val"), "unused"), notes
 
 
 def _parts(table: pd.DataFrame, part_of: pd.Series, names: tuple[str, ...], roles: pd.Series) -> dict[str, Part]:
