@@ -8,7 +8,7 @@ import numpy as np
 
 from miner.errors import InputError
 
-DEFAULT_HARDNESS = 0.6
+DEFAULT_HARDNESS = 1.0
 NOISE_LEVELS = 2**24
 SAMPLED_ROWS = 96
 

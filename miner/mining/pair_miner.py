@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,8 @@ class EpochPairs:
     sat_out: int  # The surplus of an identity that holds over half of the images.
     fallback: str | None  # Why an epoch in lap mode got random pairs.
     hardness: float  # The miner's, when the epoch was solved.
+    source: str  # Of the costs: "pass" for the last refresh's own, or "batches" for those that `update` has renewed.
+    random_costs: np.ndarray  # Of about m different pairs drawn at random, from the same source.
 
 
 class PairMiner:
@@ -190,7 +192,10 @@ class PairMiner:
         self._refresh, self._gathered = self._new_refresh(array, stored, ready=costs is not None), None
 
     def update(self, indices: Any, embeddings: Any) -> None:
-        """Keeps a training batch's embeddings of the images `indices`, for `refresh()` to use."""
+        """Keeps a training batch's embeddings of the images `indices`.
+
+        Cosine and L2 costs follow them from the next epoch on, and used pairs stay used. `refresh()` takes them too.
+        """
         indices = checked_indices(indices, self._size)
         batch = self._checked(embeddings, len(indices), "index")
         self._gathered = self._gathered or BatchEmbeddings.after(self.embeddings, self._size, batch.shape[1])
@@ -275,22 +280,26 @@ class PairMiner:
         active = self._trainable.choose_for_epoch(self._waited, rng)
         exclusions = self._trainable.exclusions.take(active)
         matches = active[matching_partners(self._trainable.match_sets[active], rng)]
+        renewed = self._renewed_costs()
         solved = fallback = None
         if mode == "lap":
             mine = self._latest("next_epoch").mine
             try:
-                solved = mine(active, exclusions, hardness, self._solver, check_cancel, self._time_budget)
+                solved = mine(active, exclusions, hardness, self._solver, check_cancel, self._time_budget, renewed)
             except OverBudget:
                 fallback = f"The solve passed its time budget of {self._time_budget:g} s, so the pairs are random."
         impostors = active[solved.columns if solved else different_partners(exclusions, rng, check_cancel)]
+        drawn = rng.permutation(len(active))
+        allowed = ~exclusions.forbids(np.arange(len(active)), drawn)
+        costs = renewed or (self._refresh.costs if self._refresh else None)
         self._epochs += 1
         self._waited += 1
         self._waited[active] = 0
         return EpochPairs(
             matching=np.column_stack([active, matches]),
             different=np.column_stack([active, impostors]),
-            matching_costs=self._pair_costs(active, matches),
-            different_costs=self._pair_costs(active, impostors),
+            matching_costs=_pair_costs(costs, active, matches),
+            different_costs=_pair_costs(costs, active, impostors),
             mode="lap" if solved else "random",
             solver=solved.solver if solved else "random",
             seconds=time.perf_counter() - started,
@@ -299,7 +308,18 @@ class PairMiner:
             sat_out=len(self.participants) - len(active),
             fallback=fallback,
             hardness=hardness,
+            source="batches" if renewed else "pass",
+            random_costs=_pair_costs(costs, active[allowed], active[drawn[allowed]]),
         )
+
+    def _renewed_costs(self) -> EmbeddingCosts | None:
+        """From the batches since the last refresh. Stored costs take too long to compute every epoch."""
+        latest, gathered = self._refresh, self._gathered
+        if not (latest and gathered and isinstance(latest.costs, EmbeddingCosts)):
+            return None
+        if gathered.rows.shape != latest.costs.units.shape:  # Another layer's, so not every image has one yet.
+            return None
+        return replace(latest.costs, units=unit_rows(gathered.rows))
 
     def _epoch_rng(self) -> np.random.Generator:
         return np.random.default_rng([self._seed, self._epochs, 0])
@@ -348,5 +368,6 @@ class PairMiner:
             raise InputError(f"call refresh with the embeddings or costs before {caller}")
         return self._refresh
 
-    def _pair_costs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return self._refresh.costs.pairs(a, b) if self._refresh else np.full(len(a), np.nan, np.float32)
+
+def _pair_costs(costs: EmbeddingCosts | PrecomputedCosts | None, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return costs.pairs(a, b) if costs else np.full(len(a), np.nan, np.float32)

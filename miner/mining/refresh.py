@@ -56,11 +56,15 @@ class Refresh:
         solver: str,
         check_cancel: CancelCheck,
         time_budget: float | None,
+        renewed: EmbeddingCosts | None = None,
     ) -> Assignment:
-        """Assigns the `active` images to each other and masks the pairs. If it raises, nothing has changed."""
-        costs = self.costs.take(active)
+        """Assigns the `active` images to each other and masks the pairs. If it raises, nothing has changed.
+
+        `renewed` costs take the place of the refresh's own, under the same mask.
+        """
+        costs = (renewed or self.costs).take(active)
         images = np.stack([active, exclusions.classes, exclusions.groups])
-        last = self._last
+        last = None if renewed else self._last
         if last and last.hardness == hardness and np.array_equal(last.images, images):
             warm, noise_step = last.warm, last.noise_step
         else:
@@ -78,7 +82,7 @@ class Refresh:
         impostors = active[result.columns]
         used[active, 0], used[impostors, 1] = impostors, active
         self._used = np.hstack([self._used, used])
-        self._last = _LastSolve(images, hardness, noise_step, warm) if warm else None
+        self._last = _LastSolve(images, hardness, noise_step, warm) if warm and not renewed else None
         return replace(result, gap=result.gap + costs.rounding_of(result.columns))
 
     def _used_among(self, active: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from miner.mining.batches import Batch
 from miner.mining.cancelling import CancelCheck, never_cancel
+from miner.model.capabilities import gradient_scaler, scaled_step
 from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
-from miner.model.devices import half_precision
 from miner.model.embedding import TakePixels, feed
 from miner.model.network import Embedder
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
@@ -79,7 +79,7 @@ class Learner:
         self._take, self._settings, self.device = take, settings, device
         self._from_scratch = network.architecture.backbone == BUILTIN_BACKBONE
         self._optimisers = make_optimisers(self.network, self.loss, settings.lr, from_scratch=self._from_scratch)
-        self._scaler = torch.GradScaler("cuda", enabled=half_precision(device) == torch.float16)
+        self._scaler = gradient_scaler(device)
 
     @torch.no_grad()
     def settle_statistics(self, images: np.ndarray, check_cancel: CancelCheck = never_cancel) -> None:
@@ -121,7 +121,7 @@ class Learner:
         for optimiser in self._optimisers.values():
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * share_of_peak
-            self._scaler.step(optimiser)
+            scaled_step(self._scaler, optimiser)
             optimiser.zero_grad()
         self._scaler.update()
 
@@ -134,7 +134,10 @@ class Learner:
     @cached_property
     def _objective(self) -> nn.Module:
         objective = Objective(self.network, self.loss)
-        return DistributedDataParallel(objective) if _is_distributed() else objective
+        if not _is_distributed():
+            return objective
+        # Other people's models may hold layers that their forward pass never uses.
+        return DistributedDataParallel(objective, find_unused_parameters=self.network.architecture.is_foreign)
 
     def checkpoint(self) -> Checkpoint:
         groups = {

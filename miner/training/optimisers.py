@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
+from miner.model.capabilities import capabilities
+
 # Muon's rate is in units of an orthogonal matrix. AdamW, which then has only scales and biases, gets this share of it.
 ADAMW_SHARE = 0.075
 WEIGHT_DECAY = 0.05
@@ -56,7 +58,7 @@ def make_optimisers(
         {"params": [weights for weights in rest if weights.ndim > 1], "weight_decay": WEIGHT_DECAY},
         {"params": [scales for scales in rest if scales.ndim <= 1], "weight_decay": 0.0},
     ]
-    fused = rest[0].device.type != "mps"
+    fused = capabilities(rest[0].device).fused_optimiser
     optimisers: dict[str, torch.optim.Optimizer] = {
         "adamw": torch.optim.AdamW(groups, lr=lr * ADAMW_SHARE if from_scratch else lr, fused=fused)
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from miner.mining.hardness import DEFAULT_HARDNESS
+from miner.names import RecipeName
 from miner.runs.settings import DEFAULT_REFRESH_EVERY, Settings
 from miner.training.losses import ArcFaceLoss, BatchLoss, Loss, PairLoss, SubCentreArcFaceLoss
 from miner.training.piotte import HeadLoss, noise_schedule
@@ -21,8 +22,8 @@ class Recipe:
     noise: Callable[[float], float] | None = None
 
 
-RECIPES = {
-    "default": Recipe(
+RECIPES: dict[str, Recipe] = {
+    RecipeName.DEFAULT: Recipe(
         BatchLoss,
         chained=True,
         hardness=DEFAULT_HARDNESS,
@@ -30,8 +31,10 @@ RECIPES = {
         refresh_every=DEFAULT_REFRESH_EVERY,
         renews_costs=True,
     ),
-    "classic": Recipe(PairLoss, chained=False, hardness=1.0, solver="lapjv", refresh_every=5),
-    "piotte": Recipe(HeadLoss, chained=False, hardness=None, solver="auto", refresh_every=5, noise=noise_schedule),
+    RecipeName.CLASSIC: Recipe(PairLoss, chained=False, hardness=1.0, solver="lapjv", refresh_every=5),
+    RecipeName.PIOTTE: Recipe(
+        HeadLoss, chained=False, hardness=None, solver="auto", refresh_every=5, noise=noise_schedule
+    ),
 }
 
 CENTRE_LOSSES: dict[str | None, type[Loss]] = {"arcface": ArcFaceLoss, "subcentre-arcface": SubCentreArcFaceLoss}
@@ -39,4 +42,4 @@ CENTRE_LOSSES: dict[str | None, type[Loss]] = {"arcface": ArcFaceLoss, "subcentr
 
 def chosen_loss(settings: Settings) -> type[Loss]:
     """The `loss` setting's, where "mined" and None stand for the recipe's own."""
-    return CENTRE_LOSSES.get(getattr(settings, "loss", None), RECIPES[settings.recipe].loss)
+    return CENTRE_LOSSES.get(settings.loss, RECIPES[settings.recipe].loss)

@@ -99,7 +99,9 @@ def test_infeasible_exactly_when_no_assignment_is_left(scanner):
 @pytest.mark.parametrize("cost", ["cosine", "l2", lopsided_head])
 def test_all_solvers_see_the_same_noise(scanner, cost):
     labels, embeddings = clustered([3] * 50, width=4)
-    auction, dense = (refreshed(labels, embeddings, cost=cost, solver=solver) for solver in ("auction", "lapjv"))
+    auction, dense = (
+        refreshed(labels, embeddings, cost=cost, solver=solver, hardness=0.6) for solver in ("auction", "lapjv")
+    )
     for _ in range(3):
         assert np.array_equal(auction.next_epoch().different, dense.next_epoch().different)
 
@@ -121,6 +123,51 @@ def test_live_changes_match_a_cold_solve():
         check_rules(current, pairs)
         check_mined_optimally(np.where(current[:, None] == current, np.inf, cost), pairs)
         mask(cost, pairs)
+
+
+@pytest.mark.parametrize("solver", ["auction", "lapjv"])
+def test_updates_renew_the_costs_under_the_same_mask(solver):
+    labels, first = clustered(SIZES)
+    miner, used = refreshed(labels, first, solver=solver), np.zeros((len(labels),) * 2)
+    pairs = miner.next_epoch()
+    assert pairs.source == "pass"
+    embeddings, rng = first.copy(), np.random.default_rng(0)
+    for moved in (np.arange(len(labels)), np.arange(0, len(labels), 3), np.arange(0)):
+        mask(used, pairs)
+        embeddings[moved] += 0.3 * rng.normal(size=embeddings[moved].shape)
+        miner.update(moved, embeddings[moved])
+        pairs = miner.next_epoch()
+        assert pairs.source == "batches"
+        check_rules(labels, pairs)
+        check_mined_optimally(allowed_costs(labels, embeddings) + used, pairs)
+    assert miner.refreshes == 1
+    assert np.array_equal(miner.embeddings, first.astype(np.float32))
+    miner.refresh(first)
+    pairs = miner.next_epoch()
+    assert pairs.source == "pass"
+    check_mined_optimally(allowed_costs(labels, first), pairs)
+
+
+@pytest.mark.parametrize("kind", ["function", "matrix", "another width"])
+def test_updates_leave_other_costs_alone(kind):
+    labels, embeddings = clustered(SIZES)
+    updated, plain = (PairMiner(labels, cost=lopsided_head if kind == "function" else "cosine") for _ in range(2))
+    for miner in (updated, plain):
+        miner.refresh(embeddings, costs=exact_costs(embeddings) if kind == "matrix" else None)
+    updated.update(np.arange(50), -embeddings[:50, : 3 if kind == "another width" else None])
+    pairs = updated.next_epoch()
+    assert pairs.source == "pass"
+    assert np.array_equal(pairs.different, plain.next_epoch().different)
+
+
+def test_random_costs_are_those_of_impostors_under_the_costs_mined():
+    labels = np.arange(60) // 20
+    miner = refreshed(labels, np.eye(3)[labels])
+    assert set(miner.next_epoch().random_costs) == {0.5}
+    miner.update(np.arange(60), np.eye(3)[labels] - 1 / 3)
+    random_costs = miner.next_epoch().random_costs
+    assert len(random_costs) > 30
+    assert random_costs == pytest.approx(0.75)
 
 
 def test_random_epochs_leave_the_mask_alone():
@@ -149,7 +196,7 @@ def test_hardness_moves_the_median_rank_geometrically(scale):
 
 def test_seed_and_refresh_change_the_noise():
     labels, embeddings = clustered(SIZES)
-    first, again, other = (refreshed(labels, embeddings, seed=seed) for seed in (0, 0, 1))
+    first, again, other = (refreshed(labels, embeddings, seed=seed, hardness=0.6) for seed in (0, 0, 1))
     pairs = first.next_epoch()
     assert np.array_equal(pairs.different, again.next_epoch().different)
     first.refresh(embeddings)
