@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from miner.errors import InputError
+    from miner.loops.loader import PairLoader
     from miner.loops.monitor import Monitor
     from miner.loops.sampler import PairSampler
     from miner.loops.watch import watch
@@ -19,6 +20,7 @@ __all__ = [
     "Infeasible",
     "InputError",
     "Monitor",
+    "PairLoader",
     "PairMiner",
     "PairSampler",
     "assign",
@@ -34,6 +36,7 @@ _MODULES = {
     "InputError": "errors",
     "lapjv": "mining.duals",
     "Monitor": "loops.monitor",
+    "PairLoader": "loops.loader",
     "PairMiner": "mining.pair_miner",
     "PairSampler": "loops.sampler",
     "assign": "mining.assignment",

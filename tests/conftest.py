@@ -1,6 +1,8 @@
 import os
 import shutil
+import socket
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -66,3 +68,13 @@ def start_miner():
                 child.kill()
             process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def torchrun(monkeypatch):
+    """Makes the command line for two gloo processes on loopback."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    return lambda *arguments: [*launcher, f"--master-port={port}", *map(str, arguments)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from miner.errors import InputError
 from miner.loops.batch_log import detached
 from miner.loops.controls import Controls
 from miner.loops.labels import Labels
+from miner.loops.tensorboard import TensorBoardLog
 from miner.loops.trained_costs import TrainedCosts
 from miner.loops.validation import Validation
 from miner.mining.errors import Infeasible
@@ -53,10 +55,15 @@ class EpochTracker:
         *,
         refresh_every: int,
         disk_budget_mb: float,
+        tensorboard: bool = False,
         on_pairs: Callable[[EpochPairs], object] = lambda pairs: None,
     ) -> None:
         self.session, self.pair_miner, self._run = session, pair_miner, session.run
         self._refresh_every, self._disk_budget_mb, self._on_pairs = refresh_every, disk_budget_mb, on_pairs
+
+        self._tensorboard = TensorBoardLog(session) if tensorboard else None
+        self._writer = session.cleanups.enter_context(ThreadPoolExecutor(1, "pair-miner-checkpoint"))
+        self._checkpoint_write: Future[None] | None = None
 
         self.status = read_status(self._run)  # as it was when the controls were last read
         self.epochs_done = self.status.epochs_done
@@ -150,7 +157,6 @@ class EpochTracker:
             pairs,
             len(current.results),
             labels_version=self.labels.version,
-            source=getattr(pairs, "source", "pass"),
             embed_seconds=current.seconds["embed"],
         )
         self._report_exceptions(pairs)
@@ -190,14 +196,24 @@ class EpochTracker:
             raise InputError("validate belongs before end_epoch, or before the first epoch for the untrained model")
         scores = self.validation.score(embeddings, 0, current.results.copy())
         records.record_baseline(self._run, scores | {"chance": self.validation.chance})
+        if self._tensorboard:
+            self._tensorboard.write(0, scores, self.labels.images)
         return scores
 
-    def save_checkpoint(self, save: Callable[[Path], object]) -> None:
+    def save_checkpoint(self, save: Callable[[Path], object], background: bool) -> None:
         if self.epochs_done and not self.training:
             raise InputError("save_checkpoint belongs before end_epoch, so that a kill leaves the two in step")
         self._time_since_last_step()
-        with replacing(self.checkpoint_file(self.epoch if self.training else 0)) as draft:
-            save(draft)
+        file = self.checkpoint_file(self.epoch if self.training else 0)
+
+        def write() -> None:
+            with replacing(file) as draft:
+                save(draft)
+
+        if background and self.training:
+            self._checkpoint_write = self._writer.submit(write)
+        else:
+            write()
         self._time("record")
 
     def checkpoint_file(self, epoch: int) -> Path:
@@ -210,6 +226,10 @@ class EpochTracker:
         scalars = {name: _number(name, sum(values)) / len(values) for name, values in current.step_scalars.items()}
         scalars |= current.scores | {name: _number(name, value) for name, value in scores.items()}
         self._time_since_last_step()
+        if self._checkpoint_write:  # the epoch counts only once its checkpoint is on the disk
+            self._checkpoint_write.result()
+            self._checkpoint_write = None
+            self._time("record")
         share_done = min(1, current.steps_done / current.steps) if current.steps_done and current.steps else 1
         has_results = current.scores or np.isfinite(current.results["different_cost"]).any()
         records.record_outcome(
@@ -222,6 +242,8 @@ class EpochTracker:
             **{f"{stage}_seconds": current.seconds[stage] for stage in ("train", "validate", "record")},
         )
         records.prune_checkpoints(self._run)
+        if self._tensorboard:
+            self._tensorboard.write(self.epoch, scalars, self.labels.images)
         self.session.echo(f"Epoch {self.epoch}: " + ", ".join(f"{name} {value:.4f}" for name, value in scalars.items()))
         self.epochs_done += 1
         self._current = _Epoch(blank_results(len(current.results)))

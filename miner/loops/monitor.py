@@ -102,10 +102,13 @@ class Monitor:
         """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline."""
         return self._call(lambda tracker: tracker.validate(embeddings))
 
-    def save_checkpoint(self, save: Callable[[Path], object]) -> None:
-        """Call before `end_epoch`. `save` writes the given file on rank 0, and the run keeps the best and the last."""
+    def save_checkpoint(self, save: Callable[[Path], object], *, background: bool = False) -> None:
+        """Call before `end_epoch`. `save` writes the given file on rank 0, and the run keeps the best and the last.
+
+        With `background`, it runs in a thread while the loop validates, and `end_epoch` waits for it.
+        """
         self._gather_batches()  # they are part of the miner's state
-        self._call(lambda tracker: tracker.save_checkpoint(save))
+        self._call(lambda tracker: tracker.save_checkpoint(save, background))
 
     def end_epoch(self, **scalars: SupportsFloat) -> None:
         """Finish the epoch's record, with any scores of your own, such as `accuracy=0.9`."""

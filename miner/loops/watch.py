@@ -16,6 +16,7 @@ from miner.loops.epochs import EpochTracker
 from miner.loops.labels import training_labels
 from miner.loops.monitor import Monitor
 from miner.loops.ranks import Ranks
+from miner.loops.tensorboard import require_tensorboard
 from miner.mining.arrays import as_real_array
 from miner.mining.pair_miner import EpochPairs, PairMiner
 from miner.runs.history import read_images
@@ -41,6 +42,7 @@ def watch(
     epochs: int | None = None,
     refresh_every: int = DEFAULT_REFRESH_EVERY,
     disk_budget_mb: float = DEFAULT_DISK_BUDGET_MB,
+    tensorboard: bool = False,
     resume: bool = False,
 ) -> Iterator[Monitor]:
     """Record the enclosed loop in `folder`. The dashboard's Stop leaves the block, and the program goes on after it.
@@ -51,6 +53,8 @@ def watch(
     """
     if refresh_every < 1:
         raise InputError(f"refresh_every must be at least 1, not {refresh_every!r}")
+    if tensorboard:
+        require_tensorboard()
     ranks = Ranks()
     tracker: EpochTracker | None = None
     with suppress(Stopped), ExitStack() as stack:
@@ -66,13 +70,14 @@ def watch(
             session = stack.enter_context(Session(run))
             update_status(run, epochs_planned=epochs)
             images = read_images(run)
-            background = stack.enter_context(ThreadPoolExecutor(1, thread_name_prefix="pair-miner-thumbnails"))
+            background = session.cleanups.enter_context(ThreadPoolExecutor(1, "pair-miner-thumbnails"))
             tracker = EpochTracker(
                 session,
                 pair_miner,
                 images,
                 refresh_every=refresh_every,
                 disk_budget_mb=disk_budget_mb,
+                tensorboard=tensorboard,
                 on_pairs=lambda pairs: paths is None or background.submit(_store_thumbnails, run, images, pairs),
             )
             session.report("state", f"Recording a loop over {len(pair_miner.participants):,} trainable items.")

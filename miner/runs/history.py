@@ -86,5 +86,7 @@ def _read_table(run: Run, table: str, key: str) -> pd.DataFrame:
         rows = cursor.execute(f"SELECT * FROM {table} ORDER BY {key}").fetchall()
     frame = pd.DataFrame(rows, columns=list(types))
     frame = frame.astype({name: float for name, kind in types.items() if kind == "REAL"})
-    histograms = {name: frame[name].map(from_blob) for name, kind in types.items() if kind == "BLOB"}
+    histograms = {
+        name: frame[name].map(from_blob, na_action="ignore") for name, kind in types.items() if kind == "BLOB"
+    }
     return frame.assign(**histograms).set_index(key)

@@ -104,6 +104,10 @@ class Run:
     def checkpoints_folder(self) -> Path:
         return self.folder / "checkpoints"
 
+    @property
+    def tensorboard_folder(self) -> Path:
+        return self.folder / "tensorboard"
+
     def pairs_file(self, epoch: int) -> Path:
         return self.epochs_folder / f"{epoch:06d}.npy"
 
@@ -150,7 +154,7 @@ class Run:
         journals = (file.with_suffix(".sqlite-journal") for file in (self.database_file, self.thumbnails_file))
         for file in (*files, *journals, *self.folder.glob(".draft-*")):
             file.unlink(missing_ok=True)
-        for folder in (self.epochs_folder, self.snapshots_folder, self.checkpoints_folder):
+        for folder in (self.epochs_folder, self.snapshots_folder, self.checkpoints_folder, self.tensorboard_folder):
             shutil.rmtree(folder, ignore_errors=True)
         if not self.folder.is_symlink() and not any(self.folder.iterdir()):
             self.folder.rmdir()

@@ -25,7 +25,8 @@ CREATE TABLE status (
     forked_after_epoch INTEGER,             -- the epochs that the two share
     device_note TEXT NOT NULL DEFAULT '',   -- why a GPU is not used
     device_memory_mb REAL,                  -- the most that training has held on a GPU
-    baseline TEXT NOT NULL DEFAULT '{}'     -- JSON: the validation scores before any training
+    baseline TEXT NOT NULL DEFAULT '{}',    -- JSON: the validation scores before any training
+    audit INTEGER NOT NULL DEFAULT 0        -- made from embeddings alone, as an own loop of one epoch
 );
 
 CREATE TABLE images (
@@ -83,7 +84,8 @@ CREATE TABLE epochs (
     trained_different_cost REAL,            -- means, when trained on
     trained_matching_cost REAL,
     scalars TEXT,                           -- JSON: loss, precision_at_1, map_at_r, or a user's own
-    source TEXT NOT NULL DEFAULT 'pass'     -- of the costs mined: its refresh, or the batches trained on since
+    source TEXT NOT NULL DEFAULT 'pass',    -- of the costs mined: its refresh, or the batches trained on since
+    random_counts BLOB                      -- of random pairs on those batches' costs; null where the refresh's hold
 );
 
 CREATE TABLE events (

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import Self
 
@@ -34,6 +34,7 @@ class Session:
         self.run = run
         self.echo = echo or (lambda line: None)
         self.started = False  # set once the data is read and the network is built
+        self.cleanups = ExitStack()  # for work in the background, which ends before the run is let go
         self._watcher = watcher
         self._lock = FileLock(run.lock_file, thread_local=False)
         self._heartbeat = threading.Thread(target=self._poll, name="pair-miner-heartbeat", daemon=True)
@@ -65,6 +66,7 @@ class Session:
         self._leaving.set()
         self._heartbeat.join()
         try:
+            self.cleanups.close()
             if error is None:
                 self._end("finished")
             elif isinstance(error, Stopped | KeyboardInterrupt):

@@ -59,6 +59,7 @@ class Settings(DataOptions):
     flips: bool = _setting(False, "augmentation: mirror single images, so that a mirror image counts as a match")
     seed: int = _setting(0, "seed of the split, the weights and the pairs", within=(0, 2**32 - 1))
     device: str = _setting("auto", "auto, cpu, mps, cuda or cuda:N")
+    tensorboard: bool = _setting(False, "also write the scalars and the hardest pairs for TensorBoard")
     disk_budget_mb: float = _setting(
         DEFAULT_DISK_BUDGET_MB, "old snapshots are thinned to keep the run under this", within=(0, math.inf)
     )

@@ -23,6 +23,7 @@ class Status:
     uid: str
     created_at: float
     own_loop: bool
+    audit: bool
     synthetic: bool
     metric: str
     validation: str

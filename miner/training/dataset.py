@@ -72,7 +72,7 @@ def load_dataset(catalogs: list[Catalog], settings: Settings, channels: int, pro
     ]
     table = pd.concat(tables, ignore_index=True)
     roles, notes = assign_roles(table, settings)
-    return Dataset(table.assign(role=roles), stores, [*(n for s in stores for n in catalog_notes(s.catalog)), *notes])
+    return Dataset(table.assign(role=roles), stores, [*(n for s in stores for n in s.catalog.all_notes()), *notes])
 
 
 def load_stores(catalogs: list[Catalog], settings: Settings, channels: int, progress: Progress) -> list[Pixels]:

@@ -15,6 +15,7 @@ from miner.errors import is_out_of_memory
 from miner.loops.epochs import EpochTracker
 from miner.loops.monitor import Monitor
 from miner.loops.ranks import Ranks
+from miner.loops.tensorboard import require_tensorboard
 from miner.model.checkpoints import Checkpoint
 from miner.model.devices import peak_memory, pick_device, tune_for_training
 from miner.model.gpu_advice import why_no_gpu
@@ -43,6 +44,8 @@ def train_run(session: Session) -> None:
     """Train the session's run to its end."""
     run = session.run
     settings = read_settings(run.settings_file)
+    if settings.tensorboard:
+        require_tensorboard()
     device = pick_device(settings.device)
     tune_for_training()
     with _process_group() as ranks, _advising_on_memory(session):
@@ -56,6 +59,7 @@ def train_run(session: Session) -> None:
             dataset.table,
             refresh_every=settings.refresh_every,
             disk_budget_mb=settings.disk_budget_mb,
+            tensorboard=settings.tensorboard,
             on_pairs=lambda pairs: _record_memory(run, device),
         )
         if ranks.size > 1:

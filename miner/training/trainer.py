@@ -1,7 +1,6 @@
 """The built-in training loop. It knows its run only through the public `Monitor`, and every rank runs it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -36,13 +35,13 @@ class Trainer:
         sampler = PairSampler(monitor, settings.batch_size, chained=RECIPES[settings.recipe].chained)
         if settings.epochs == 0:
             self._refresh_if_due()
-            monitor.save_checkpoint(self._write_checkpoint)
+            self._save_checkpoint()
         while monitor.epochs_done < settings.epochs:
             self._refresh_if_due()
             self._train_on(sampler.next_epoch())
             monitor.ranks.on_rank_zero(self._check_health)
+            self._save_checkpoint()
             self._validate()
-            monitor.save_checkpoint(self._write_checkpoint)
             monitor.end_epoch()
 
     def _refresh_if_due(self) -> None:
@@ -104,9 +103,13 @@ class Trainer:
         parts = ranks.gather(embed(self.learner.network, self.dataset.take, share, self.monitor.progress, task))
         return np.concatenate(parts)[: len(images)]
 
-    def _write_checkpoint(self, file: Path) -> None:
+    def _save_checkpoint(self) -> None:
+        """Validation changes neither the weights nor the miner, so the file is written while it runs."""
+        self.monitor.save_checkpoint(lambda file: file.write_bytes(self._checkpoint().to_bytes()), background=True)
+
+    def _checkpoint(self) -> Checkpoint:
         assert self.pair_miner
         learned, state = self.learner.checkpoint(), self.pair_miner.state_dict()
         state.pop("matrix", None)  # a learned cost's n x n cells: a resume computes them again
         mining = {name: torch.from_numpy(array) for name, array in state.items()}
-        Checkpoint({**learned.groups, "miner": mining}, learned.notes).write(file)
+        return Checkpoint({**learned.groups, "miner": mining}, learned.notes)

@@ -1,33 +1,17 @@
 """Two real gloo processes on loopback."""
 
 import json
-import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import psutil
-import pytest
 
 from miner.runs.commands import send
 from miner.runs.history import read_epochs, read_pairs, read_partners, read_results
 from miner.runs.run import Run
 from miner.runs.status import read_status
 from tests.sample_data import train_here, wait_for_status
-
-
-@pytest.fixture
-def torchrun(unused_port, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    return lambda *arguments: [*launcher, f"--master-port={unused_port}", *map(str, arguments)]
-
-
-@pytest.fixture
-def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def test_ranks_of_a_users_loop_share_each_epochs_pairs(torchrun, tmp_path):

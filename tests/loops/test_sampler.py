@@ -104,3 +104,13 @@ def test_the_length_follows_who_takes_part():
     assert len(sampler) == sum(1 for _ in sampler) == 10
     pair_miner.relabel(LABELS)
     assert len(sampler) == sum(1 for _ in sampler) == 23
+
+
+def test_a_pair_loaders_batches_carry_their_pairs_through_workers():
+    pairs = miner.PairMiner(LABELS, mode="random").next_epoch()
+    loader = miner.PairLoader(LABELS, miner.PairMiner(LABELS), batch_size=16, num_workers=1)
+    served = []
+    for labels, (a, match, b, impostor), items in loader:
+        assert (labels == LABELS[items]).all() and (labels[a] == labels[match]).all()
+        served += torch.stack([items[b], items[impostor]], dim=1).tolist()
+    assert sorted(served) == pairs.different.tolist()
