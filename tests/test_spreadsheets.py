@@ -21,3 +21,7 @@ def test_other_text_and_numbers_are_unchanged():
 def test_guarded_text_reads_back_as_it_was():
     names = pd.DataFrame({"name": ["=a", "-b.jpg", "'c", "@d"]})
     assert unguarded(pd.read_csv(io.StringIO(to_csv(names)))).equals(names)
+
+
+def test_columns_may_share_a_name():
+    assert to_csv(pd.DataFrame([["=a", "b", 1]], columns=["Notes", "Notes", "n"])) == "Notes,Notes,n\n'=a,b,1\n"

@@ -1,29 +1,18 @@
-"""Opens an image file by its content, and leaves Pillow's settings as the program has them.
-
-Pillow's limit on pixels is below a 200-megapixel phone photo, and it is global. `Image.open` applies it, so the usual
-formats are opened through their own classes, under our limit.
-"""
+"""Opens an image file by its content, and leaves Pillow's settings as the program has them."""
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO
 
 from PIL import Image, UnidentifiedImageError
-from PIL.BmpImagePlugin import BmpImageFile
 from PIL.ImageFile import ImageFile
-from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
-from PIL.PpmImagePlugin import PpmImageFile
-from PIL.TiffImagePlugin import TiffImageFile
 
 from miner.data.limits import MAX_PIXELS
 from miner.errors import InputError
 
-_USUAL_FORMATS = (JpegImageFile, PngImageFile, TiffImageFile, BmpImageFile, PpmImageFile)
-_OTHER_FORMATS = ("GIF", "WEBP", "AVIF")
-_LARGE_TIFF = threading.Lock()
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "AVIF")
+_PILLOW_LIMIT = threading.RLock()
 
 
 class UnreadableImage(InputError):
@@ -35,10 +24,14 @@ class UnreadableImage(InputError):
 @contextmanager
 def opened(path: str | Path) -> Iterator[ImageFile]:
     """The file with only its header read. Whatever goes wrong while it is open is an UnreadableImage."""
-    with reading(path), Path(path).open("rb") as stream, _identified(stream) as file:
-        if file.width * file.height > MAX_PIXELS:
-            raise InputError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
-        yield file
+    with reading(path):
+        with _without_pillows_limit() as limit:
+            file = _identified(path)
+        pixels = file.width * file.height
+        with file, _without_pillows_limit() if limit and pixels > limit else nullcontext():
+            if pixels > MAX_PIXELS:
+                raise InputError(f"it is over the limit of {MAX_PIXELS // 10**6} megapixels")
+            yield file
 
 
 @contextmanager
@@ -54,30 +47,22 @@ def reading(path: str | Path) -> Iterator[None]:
         raise UnreadableImage(path, reason) from error
 
 
-def load(file: ImageFile) -> None:
-    """Decodes the pixels. For a TIFF Pillow applies its limit again, so that is lifted while a larger one decodes."""
-    if file.format == "TIFF":
-        with _LARGE_TIFF:
-            limit = Image.MAX_IMAGE_PIXELS
-            if limit is not None and file.width * file.height > limit:
-                Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-                try:
-                    file.load()
-                finally:
-                    Image.MAX_IMAGE_PIXELS = limit
-    file.load()
+@contextmanager
+def _without_pillows_limit() -> Iterator[int | None]:
+    """Its limit on pixels is below a 200-megapixel phone photo. It is global, so it is lifted as briefly as can be."""
+    with _PILLOW_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield limit
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
-def _identified(stream: IO[bytes]) -> ImageFile:
-    for kind in _USUAL_FORMATS:
-        with suppress(SyntaxError):  # how Pillow says "not this format"
-            stream.seek(0)
-            return kind(stream)
+def _identified(path: str | Path) -> ImageFile:
     with suppress(UnidentifiedImageError):
-        return Image.open(stream, formats=_OTHER_FORMATS)
-    from pillow_heif import HeifImageFile  # slow to import, and seldom needed
+        return Image.open(path, formats=_FORMATS)
+    from pillow_heif import HeifImageFile  # used directly, as registering it would change the program's Image.open
 
-    with suppress(SyntaxError):
-        stream.seek(0)
-        return HeifImageFile(stream)
+    with suppress(SyntaxError):  # how a Pillow plugin says "not this format"
+        return HeifImageFile(path)
     raise UnidentifiedImageError

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
 from miner.data.digests import file_digest
-from miner.data.image_files import UnreadableImage, load, opened, reading
+from miner.data.image_files import UnreadableImage, opened, reading
 from miner.errors import InputError
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, in pixels of the upright image
@@ -130,14 +130,11 @@ def _decode(
     if (x0, y0, x1, y1) == (0, 0, *full_size):
         return image
     left, top = min(round(x0 * scale), image.width - 1), min(round(y0 * scale), image.height - 1)
-    right = min(max(round(x1 * scale), left + 1), image.width)
-    bottom = min(max(round(y1 * scale), top + 1), image.height)
-    # The same pixels as `crop` gives, which would apply Pillow's limit on pixels.
-    return image.resize((right - left, bottom - top), Image.Resampling.NEAREST, (left, top, right, bottom))
+    return image.crop((left, top, max(round(x1 * scale), left + 1), max(round(y1 * scale), top + 1)))
 
 
-def _eight_bit(image: ImageFile.ImageFile) -> Image.Image:
-    load(image)
+def _eight_bit(image: Image.Image) -> Image.Image:
+    image.load()
     if image.mode.startswith(("I", "F")):
         return _scaled_to_eight_bits(np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0))
     if image.has_transparency_data:

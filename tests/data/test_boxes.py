@@ -65,3 +65,52 @@ def test_a_boxes_file_that_does_not_fit_is_an_error(photos, write, rows, cause):
 def test_two_animals_in_one_photo_keep_their_identities(write):
     file = write("Image,Id,x0,y0,x1,y1\na.jpg,calf,50,0,90,40\na.jpg,cow,0,0,40,40\n")
     assert load_catalog(file, check_files=False).table.identity.tolist() == ["cow", "calf"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Photo,Animal,Box left,Box top,Box right,Box bottom\na,w,10,20,110,90",
+        "Photo,Animal,bbox_xmin,bbox_xmax,bbox_ymin,bbox_ymax\na,w,10,110,20,90",
+        "Photo,Animal,x (crop),y (crop),w (crop),h (crop)\na,w,10,20,100,70",
+        'Photo,Animal,Bounding box\na,w,"(10, 20, 100, 70)"',
+    ],
+)
+def test_box_headings_may_have_a_word_for_box_in_them(write, text):
+    assert boxes(write(text)) == [(10, 20, 110, 90)]
+    assert load_catalog(write(text), DataOptions(box_columns="none"), check_files=False).crops()[0][1] is None
+
+
+@pytest.mark.parametrize("own_file", [False, True])
+@pytest.mark.parametrize(
+    ("cell", "box_format", "box", "said"),
+    [
+        ("30 20 38 26", None, (30, 20, 38, 26), "two corners:"),
+        ("2 2 20 20", None, (2, 2, 22, 22), "--box-format xyxy"),
+        ("2 2 39 29", None, (2, 2, 41, 31), "--box-format xyxy"),  # a little past the edge of 40 x 30
+        ("30 20 8 6", None, (30, 20, 38, 26), ""),
+        ("2 2 20 20", "xyxy", (2, 2, 20, 20), ""),
+        ("30 20 38 26", "xywh", (30, 20, 68, 46), ""),
+        ("20 10 8 6", "cxcywh", (16, 7, 24, 13), ""),
+    ],
+)
+def test_a_bbox_cell_is_two_corners_only_if_nothing_else_fits(photos, write, own_file, cell, box_format, box, said):
+    folder = photos("images/w/a.png") / "images"
+    file = write(f"image,id,bbox\nw/a.png,w,[[{cell}]]")
+    options = DataOptions(boxes=file if own_file else None, box_format=box_format)
+    catalog = load_catalog(str(folder) if own_file else file, options)
+    assert catalog.crops()[0][1] == box
+    assert [said in note for note in catalog.notes] == [True] * bool(said)
+
+
+def test_without_the_images_their_stated_sizes_tell_corners(write):
+    catalog = load_catalog(write("image,id,bbox,width,height\na,w,300 200 380 260,400,300"), check_files=False)
+    assert (catalog.crops()[0][1], catalog.box_format) == ((300, 200, 380, 260), "xyxy")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "cause"), [("a,b", "four columns"), ("a,b,c,e", "no column 'e'"), ("a,a,c,d", "twice")]
+)
+def test_bad_box_columns_are_named(write, chosen, cause):
+    with pytest.raises(InputError, match=cause):
+        load_catalog(write("image,id,a,b,c,d\na,w,1,2,3,4"), DataOptions(box_columns=chosen), check_files=False)

@@ -1,6 +1,9 @@
 import io
+import subprocess
+import sys
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
@@ -105,3 +108,33 @@ def test_the_profile_gives_the_median_size_and_the_kind(tmp_path, mode, colour, 
         Image.new(mode, (width, 20), colour).save(tmp_path / f"{width}.png")
     (tmp_path / "broken.png").touch()
     assert profile_images(load_catalog(str(tmp_path), labelled=False)) == ImageProfile(50, 20, grey, bilevel)
+
+
+def test_a_heic_photo_is_read_upright(tmp_path):
+    stored = quadrants((128, 64)).convert("RGB")
+    stored.getexif()[ExifTags.Base.Orientation] = 6
+    pillow_heif.encode("RGB", stored.size, stored.tobytes(), tmp_path / "IMG_1.HEIC", exif=stored.getexif().tobytes())
+    ((path, _),) = load_catalog(str(tmp_path), labelled=False).crops()
+    assert open_image(path).size == (64, 128)
+    assert np.abs(levels(open_image(path)) - np.rot90(LEVELS, -1)).max() <= 4
+    assert "HEIF" not in Image.OPEN
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("ending", ["jpg", "png", "tif", "bmp"])
+def test_the_programs_own_limit_on_pixels_neither_applies_nor_changes(tmp_path, monkeypatch, ending):
+    quadrants().save(tmp_path / f"a.{ending}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert open_image(tmp_path / f"a.{ending}", (0, 0, 32, 16)).size == (32, 16)
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
+def test_importing_changes_no_global_setting():
+    code = """
+import warnings, numpy, PIL.Image
+settings = lambda: (PIL.Image.MAX_IMAGE_PIXELS, list(warnings.filters))
+before = settings()
+import miner.data.images
+assert settings() == before
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
