@@ -149,7 +149,7 @@ def _serve(parent_id: int) -> None:
         while True:
             function, arguments = pickle.load(sys.stdin.buffer)
             try:
-                answer = function(*arguments), None
+                answer: tuple[object, object] = function(*arguments), None
             except Exception as error:
                 answer = None, (error, traceback.format_exc())
             pickle.dump(answer, answers, pickle.HIGHEST_PROTOCOL)

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from miner.data.words import count_of, fold, some_of
+from miner.data.words import NO_VALUE, count_of, fold, some_of
 from miner.names import BOX_COLUMNS
 
 _SIDES = ("query", "gallery")
-_PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "none", "null", "?", "-", "unidentified", "unk", "-1", "#ref!")
+_PLACEHOLDERS = (*NO_VALUE, "?", "unidentified", "unk", "-1", "#ref!", "#div/0!", "#value!", "#name?")
 
 
 def settle_repeats(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
