@@ -18,12 +18,13 @@ def pair_table(run: Run, epoch: int | None = None) -> pd.DataFrame:
         known = f"epochs 1 to {status.epochs_mined}" if status.epochs_mined else "no epoch yet"
         raise RunError(f"{run.folder} has no epoch {epoch}: it has pairs for {known}.")
     images = read_labelled_images(run, run.query("SELECT labels_version FROM epochs WHERE epoch = ?", epoch)[0][0])
-    pairs = pd.concat(
-        [read_pairs(run, epoch, kind).assign(kind=kind) for kind in ("matching", "different")], ignore_index=True
-    )
-    table = pd.concat([pairs[["kind"]], named_pairs(images, pairs), pairs[["cost"]]], axis=1)
-    table.insert(0, "epoch", epoch)
-    return table
+    tables = [exported_pairs(images, read_pairs(run, epoch, kind), epoch, kind) for kind in ("matching", "different")]
+    return pd.concat(tables, ignore_index=True)
+
+
+def exported_pairs(images: pd.DataFrame, pairs: pd.DataFrame, epoch: int, kind: str) -> pd.DataFrame:
+    """Pairs of one kind, in the columns that the command and the dashboard both write."""
+    return pd.DataFrame({"epoch": epoch, "kind": kind, **named_pairs(images, pairs), "cost": pairs["cost"]})
 
 
 def named_pairs(images: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """The arrays kept from each refresh, and their thinning to a disk budget."""
 
 import os
+import struct
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -37,8 +39,27 @@ def read_snapshot(run: Run, refresh: int) -> Snapshot | None:
         return Snapshot(**{field.name: arrays[field.name] for field in fields(Snapshot)})
 
 
+def read_embedding_rows(run: Run, refresh: int, images: list[int]) -> np.ndarray:
+    """A few rows of a snapshot's embeddings, without reading the rest. An .npz is a zip of uncompressed arrays."""
+    with reading(run.snapshot_file(refresh)) as file, file.open("rb") as stream:
+        start = ZipFile(stream).getinfo("embeddings.npy").header_offset
+        stream.seek(start + 26)  # the lengths of the name and the extra field end the 30-byte header
+        stream.seek(start + 30 + sum(struct.unpack("<HH", stream.read(4))))
+        np.lib.format.read_magic(stream)
+        shape, by_columns, kind = np.lib.format.read_array_header_1_0(stream)
+        return np.memmap(stream, kind, "r", stream.tell(), shape, "F" if by_columns else "C")[images]
+
+
+def snapshot_written_at(run: Run, refresh: int) -> int | None:
+    """Tells a snapshot from one that a resume wrote in its place. None if there is none."""
+    try:
+        return run.snapshot_file(refresh).stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
 def kept_snapshots(run: Run) -> list[int]:
-    return sorted(int(file.stem) for file in run.snapshots_folder.glob("[0-9]*.npz"))
+    return sorted(int(file.stem) for file in run.snapshots_folder.glob("[0-9]" * 6 + ".npz"))
 
 
 def thin_snapshots(run: Run, budget_bytes: float) -> int:

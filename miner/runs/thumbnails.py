@@ -1,6 +1,7 @@
 """Thumbnails, kept in the run so that a dashboard needs no access to the data."""
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from miner.runs.run import Run, connect
 
@@ -27,3 +28,8 @@ def read_thumbnails(run: Run, images: Iterable[int]) -> dict[int, bytes]:
     wanted = ", ".join(str(int(image)) for image in images)
     with connect(run.thumbnails_file) as database:
         return dict(database.execute(f"SELECT id, image FROM thumbnails WHERE id IN ({wanted}) AND image NOT NULL"))
+
+
+def original_file(run: Run, image: int) -> Path:
+    """Where the image is now: a resume may have found the data in a new place."""
+    return Path(*run.query("SELECT root, path FROM images WHERE id = ?", image)[0])

@@ -1,16 +1,12 @@
 """Exact cells and ranks of one refresh's cost matrix, worked out from its snapshot."""
 
-import struct
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
 
-from miner.mining.costs import block_costs
-from miner.runs.history import reading
+from miner.mining.costs import METRICS, block_costs
 from miner.runs.snapshots import Snapshot
 
 
@@ -22,8 +18,8 @@ class RefreshCosts:
 
     @property
     def exact(self) -> bool:
-        """A learned cost needs the model, so only each image's nearest impostors are known."""
-        return self.metric != "learned"
+        """Other costs do not follow from the embeddings, so only each image's nearest impostors are known."""
+        return self.metric in METRICS
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The costs of images `rows` against images `columns`: inf where forbidden, and NaN where unknown."""
@@ -61,14 +57,3 @@ class RefreshCosts:
     @cached_property
     def _takes_part(self) -> np.ndarray:
         return np.bincount(self.snapshot.order, minlength=len(self.codes)) > 0
-
-
-def read_embedding_rows(file: Path, images: list[int]) -> np.ndarray:
-    """A few rows of a snapshot's embeddings, without reading the rest. An .npz is a zip of uncompressed arrays."""
-    with reading(file), file.open("rb") as stream:
-        start = ZipFile(stream).getinfo("embeddings.npy").header_offset
-        stream.seek(start + 26)  # the lengths of the name and the extra field end the 30-byte header
-        stream.seek(start + 30 + sum(struct.unpack("<HH", stream.read(4))))
-        np.lib.format.read_magic(stream)
-        shape, by_columns, kind = np.lib.format.read_array_header_1_0(stream)
-        return np.memmap(stream, kind, "r", stream.tell(), shape, "F" if by_columns else "C")[images]

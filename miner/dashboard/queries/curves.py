@@ -1,4 +1,4 @@
-"""Loss and validation curves, marked with refreshes and changes of mining."""
+"""The loss and the scores by epoch, and how each epoch was mined."""
 
 from dataclasses import dataclass
 
@@ -6,33 +6,57 @@ import numpy as np
 import pandas as pd
 
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.ui import wording
+from miner.runs.status import read_baseline
 
 SCORES = {"precision_at_1": "Precision@1", "map_at_r": "MAP@R"}
+ALL_SCORES = SCORES | {"precision_at_1_with_distractors": "With distractors"}
 
 
 @dataclass(frozen=True)
 class Curves:
-    scalars: pd.DataFrame  # by epoch
+    scalars: pd.DataFrame  # by finished epoch
+    untrained: dict[str, float]  # the scores before the first epoch, where the run has them
     refreshes: np.ndarray  # the first epoch of each
-    changes: pd.Series  # by epoch: the mining that it changed to, or that the labels changed
+    corrections: np.ndarray  # the epochs that took up new verdicts
 
     @property
     def scores(self) -> list[str]:
-        return [name for name in SCORES if name in self.scalars]
+        return [name for name in ALL_SCORES if name in self.scalars]
 
     @property
     def others(self) -> dict[str, str]:
         """The loss, and any scalars of a user's own loop, with their titles."""
-        return {name: "Loss" if name == "loss" else name for name in self.scalars if name not in SCORES}
+        return {name: "Loss" if name == "loss" else name for name in self.scalars if name not in ALL_SCORES}
+
+    def values(self, name: str) -> pd.Series:
+        """From epoch 0, if it was scored before training."""
+        values = self.scalars[name].dropna()
+        return pd.concat([pd.Series({0: self.untrained[name]}), values]) if name in self.untrained else values
 
 
 def read_curves(view: RunView) -> Curves:
-    finished, epochs = view.finished_epochs, view.epochs
-    mining = pd.Series(map(wording.mining, epochs["mode"], epochs["hardness"]), epochs.index, dtype=object)
-    changes = mining.where(mining != mining.shift()).mask(epochs["labels_version"].diff() > 0, "Labels corrected")
+    finished = view.finished_epochs
+    first_epochs = view.refreshes["first_epoch"].to_numpy()
     return Curves(
         scalars=pd.DataFrame(finished["scalars"].tolist(), finished.index, dtype=float),
-        refreshes=view.refreshes["first_epoch"].to_numpy(),
-        changes=changes.iloc[1:].dropna(),
+        untrained=read_baseline(view.run),
+        refreshes=first_epochs[first_epochs <= len(finished)],
+        corrections=finished.index[finished["labels_version"].diff() > 0].to_numpy(),
+    )
+
+
+def is_improving(view: RunView, epochs: int) -> bool:
+    """Whether the last `epochs` hold the best MAP@R so far or, with no validation, the lowest loss."""
+    scalars = read_curves(view).scalars
+    if "map_at_r" in scalars:
+        return scalars["map_at_r"].idxmax() > len(scalars) - epochs
+    return "loss" in scalars and scalars["loss"].idxmin() > len(scalars) - epochs
+
+
+def mining_spans(epochs: pd.DataFrame) -> pd.DataFrame:
+    """Each stretch of epochs that were mined alike: its `first` and `last` epoch, `mode` and `hardness`."""
+    mining = epochs[["mode"]].assign(hardness=epochs["hardness"].where(epochs["mode"] == "lap", 0), epoch=epochs.index)
+    changed = (mining[["mode", "hardness"]] != mining[["mode", "hardness"]].shift()).any(axis=1)
+    return mining.groupby(changed.cumsum()).agg(
+        first=("epoch", "min"), last=("epoch", "max"), mode=("mode", "first"), hardness=("hardness", "first")
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from miner.dashboard.queries.run_view import RunView
-from miner.runs.histograms import CENTRES, EDGES
+from miner.mining.histograms import BINS, UNIT_RANGE, CostRange, bin_centres, bin_edges, rebin
 from miner.runs.history import read_partners, read_results
 
 STALENESS_BINS = 40
@@ -18,17 +18,22 @@ class Drift:
 
     epochs: pd.DataFrame
     distributions: dict[str, np.ndarray]  # of all different pairs, the chosen different pairs and the matching ones
+    cost_range: CostRange
+
+    @property
+    def centres(self) -> np.ndarray:
+        return bin_centres(self.cost_range)
 
     def quantile(self, kind: str, share: float) -> pd.Series:
-        shares = self.distributions[kind]
+        shares, edges = self.distributions[kind], bin_edges(self.cost_range)
         below = shares.cumsum(axis=1)
         rows, bins = np.arange(len(shares)), (below >= share).argmax(axis=1)
         overshoot = (below[rows, bins] - share) / np.maximum(shares[rows, bins], 1e-12)
-        return self._series(EDGES[bins + 1] - overshoot * EDGES[1])
+        return self._series(edges[bins + 1] - overshoot * (edges[1] - edges[0]))
 
     def random_cost(self) -> pd.Series:
         """The mean cost of a random different pair."""
-        return self._series(self.distributions["all"] @ CENTRES)
+        return self._series(self.distributions["all"] @ self.centres)
 
     def overlap(self) -> pd.Series:
         """The area that matching and different costs share: 1 if they are alike, 0 if a threshold parts them."""
@@ -44,15 +49,30 @@ class Drift:
 
 
 def read_drift(view: RunView, epochs: pd.DataFrame) -> Drift:
-    """Of those of `epochs` that came after a refresh."""
+    """Of those of `epochs` that came after a refresh. A distribution that is not known is NaN."""
     epochs = epochs[epochs["refresh"] > 0]
+    refreshes = view.refreshes.loc[epochs["refresh"]]
+    ranges = list(zip(refreshes["cost_low"], refreshes["cost_high"], strict=True))
+    whole = (refreshes["cost_low"].min(), refreshes["cost_high"].max()) if ranges else UNIT_RANGE
+
+    def shares(histograms: pd.Series) -> np.ndarray:
+        rows = [row if own == whole else rebin(row, own, whole) for row, own in zip(histograms, ranges, strict=True)]
+        counts = np.array(rows, float).reshape(-1, BINS)
+        totals = counts.sum(axis=1, keepdims=True)
+        return counts / np.where(totals > 0, totals, np.nan)
+
     histograms = {
-        "all": view.refreshes["different_counts"].loc[epochs["refresh"]],
+        "all": refreshes["different_counts"],
         "chosen": epochs["different_counts"],
         "matching": epochs["matching_counts"],
     }
-    counts = {kind: np.array(rows.tolist(), float).reshape(-1, len(CENTRES)) for kind, rows in histograms.items()}
-    return Drift(epochs, {kind: rows / rows.sum(axis=1, keepdims=True).clip(1) for kind, rows in counts.items()})
+    return Drift(epochs, {kind: shares(rows) for kind, rows in histograms.items()}, whole)
+
+
+def typical_cost(refresh: pd.Series) -> float:
+    """The median cost of a refresh's different pairs."""
+    below = np.r_[0, refresh["different_counts"].cumsum()]
+    return float(np.interp(below[-1] / 2, below, bin_edges((refresh["cost_low"], refresh["cost_high"]))))
 
 
 @dataclass(frozen=True)
@@ -72,5 +92,5 @@ def read_staleness(view: RunView, epoch: int) -> Staleness | None:
     costs = costs[:, np.isfinite(costs).all(axis=0)]
     if not costs.size:
         return None
-    edges = np.linspace(costs.min(), max(costs.max(), costs.min() + 0.01), STALENESS_BINS + 1)
+    edges = np.histogram_bin_edges(costs.astype(float), STALENESS_BINS)
     return Staleness(epoch, (edges[1:] + edges[:-1]) / 2, np.histogram2d(costs[0], costs[1], [edges, edges])[0])

@@ -11,7 +11,6 @@ from miner.dashboard.queries.run_view import RunView
 from miner.mining.arrays import run_starts
 from miner.runs.history import read_partners
 
-ORDERS = {"alike": "Look-alikes together", "identity": "By identity"}
 MOST_BLOCKS = 256
 # More marks than about this for an epoch would hide the costs under them.
 MOST_MARKS = 700

@@ -1,24 +1,20 @@
 """Lists of pairs, as frames of image ids `a` and `b` with their `cost`, and what is known of each pair."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from miner.dashboard.queries.costs import RefreshCosts, read_embedding_rows
+from miner.dashboard.queries.costs import RefreshCosts
 from miner.dashboard.queries.run_view import RunView
 from miner.mining.arrays import spread_evenly
-from miner.mining.costs import pair_costs
+from miner.mining.costs import METRICS, pair_costs
 from miner.runs.history import read_pairs, read_partners
-from miner.runs.records import PARTNERS
+from miner.runs.partners import partners_by_epoch
 from miner.runs.run import Run, RunError
-from miner.runs.snapshots import kept_snapshots
-from miner.spreadsheets import to_csv
+from miner.runs.snapshots import kept_snapshots, read_embedding_rows
 
-LISTS = {"different": "Chosen different", "matching": "Chosen matching", "matrix": "Whole matrix"}
 SNAPSHOTS_TRACED = 40
 
 _matrix_lists: WeakKeyDictionary[RefreshCosts, pd.DataFrame] = WeakKeyDictionary()
@@ -28,11 +24,15 @@ _matrix_lists: WeakKeyDictionary[RefreshCosts, pd.DataFrame] = WeakKeyDictionary
 class Filters:
     identity: str = ""
     file: str = ""
-    cost: tuple[float, float] = (0, 1)
+    lowest_cost: float | None = None
+    highest_cost: float | None = None
 
 
 def list_pairs(view: RunView, which: str) -> pd.DataFrame | None:
-    """One of `LISTS`, hardest first, with mirrored pairs once. None where the run does not have it."""
+    """The epoch's `different` or `matching` pairs, or the `matrix`'s closest: hardest first, and mirrored ones once.
+
+    None where the run does not have them.
+    """
     if which != "matrix":
         return _without_mirrors(read_pairs(view.run, view.epoch, which)) if view.epoch else None
     if (costs := view.costs) is None:
@@ -43,31 +43,28 @@ def list_pairs(view: RunView, which: str) -> pd.DataFrame | None:
 
 
 def filter_pairs(pairs: pd.DataFrame, images: pd.DataFrame, filters: Filters) -> pd.DataFrame:
-    """The pairs within the costs, and with the texts in either image's names. A whole name matches only itself."""
-    low, high = filters.cost
-    keep = ~(((pairs["cost"] < low) & (low > 0)) | ((pairs["cost"] > high) & (high < 1))).to_numpy()
+    """The pairs within the costs, and with the texts in either image's names."""
+    keep = np.ones(len(pairs), bool)
+    if filters.lowest_cost is not None:
+        keep &= pairs["cost"].to_numpy() >= filters.lowest_cost
+    if filters.highest_cost is not None:
+        keep &= pairs["cost"].to_numpy() <= filters.highest_cost
     for column, text in (("identity", filters.identity), ("path", filters.file)):
         if text:
-            found = (images[column] == text).to_numpy()
-            if not found.any():
-                found = images[column].str.contains(text.strip(), case=False, regex=False).to_numpy()
+            found = named(images[column], text)
             keep &= found[pairs["a"]] | found[pairs["b"]]
     return pairs if keep.all() else pairs[keep]
 
 
+def named(names: pd.Series, text: str) -> np.ndarray:
+    """Which names hold `text`, in any case. A whole name matches only itself."""
+    found = (names == text).to_numpy()
+    return found if found.any() else names.str.contains(text.strip(), case=False, regex=False).to_numpy()
+
+
 def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(epochs, pairs) bool: whether each epoch so far trained on a[k] with b[k], either way round."""
-    finished = _finished_partners(view.run, view.status.uid, kind)
-    images = np.concatenate([a, b])
-    partners = np.full((view.status.epochs_mined, len(images)), -1, np.int32)
-    for epoch in range(1, view.status.epochs_mined + 1):
-        with suppress(OSError, ValueError):  # a damaged epoch is named when it is shown, and spoils no other
-            chosen = finished.get(epoch)
-            if chosen is None:
-                chosen = _bare_partners(view.run, epoch, len(view.images))[kind]
-                if epoch <= view.status.epochs_done:  # a resume redoes an unfinished epoch
-                    finished[epoch] = chosen.copy()
-            partners[epoch - 1] = chosen[images]
+    partners = partners_by_epoch(view.run, view.status, kind, np.concatenate([a, b]), len(view.images))
     return (partners[:, : len(a)] == b) | (partners[:, len(a) :] == a)
 
 
@@ -79,11 +76,15 @@ def with_facts(view: RunView, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
     return pairs.assign(kind=kind, closer=closer, times=epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0))
 
 
-def one_pair(view: RunView, a: int, b: int) -> pd.DataFrame:
-    """Any two images as a pair `with_facts`. Its cost is NaN if the run cannot tell it."""
+def one_pair(view: RunView, a: int, b: int, *, as_in_matrix: bool = False) -> pd.DataFrame:
+    """Any two images as a pair `with_facts`. Its cost is NaN if the run cannot tell it.
+
+    A pair that the epoch chose has its cost as mined, which can be newer than the matrix, unless `as_in_matrix`.
+    """
     identities = view.images["identity"]
     kind = "matching" if identities[a] and identities[a] == identities[b] else "different"
-    cost = _cost_as_chosen(view.run, view.epoch, kind, a, b) if view.epoch else np.nan
+    as_mined = view.epoch and not (as_in_matrix and view.mined_on_newer_costs)
+    cost = _cost_as_chosen(view.run, view.epoch, kind, a, b) if as_mined else np.nan
     if np.isnan(cost) and (costs := view.costs):
         if costs.exact:
             cost = pair_costs(costs.snapshot.embeddings, np.array([a]), np.array([b]), costs.metric)[0]
@@ -96,9 +97,9 @@ def cost_history(view: RunView, kind: str, a: int, b: int) -> tuple[pd.Series, p
     """A pair's cost by epoch: at the refreshes whose snapshots are kept, and where it was chosen."""
     kept = [refresh for refresh in kept_snapshots(view.run)[::-1] if refresh in view.refreshes.index]
     at_refreshes = {}
-    for place in spread_evenly(len(kept), SNAPSHOTS_TRACED) if view.status.metric != "learned" else ():
+    for place in spread_evenly(len(kept), SNAPSHOTS_TRACED) if view.status.metric in METRICS else ():
         try:
-            rows = read_embedding_rows(view.run.snapshot_file(kept[place]), [a, b])
+            rows = read_embedding_rows(view.run, kept[place], [a, b])
         except RunError:  # thinned just now, or damaged: the other refreshes still tell the story
             continue
         first_epoch = view.refreshes.at[kept[place], "first_epoch"]
@@ -119,16 +120,6 @@ def confusions(view: RunView, members: np.ndarray) -> pd.DataFrame:
     return by_identity.first().assign(count=by_identity.size()).sort_values(["count", "cost"], ascending=[False, True])
 
 
-def pairs_csv(view: RunView, pairs: pd.DataFrame, kind: str) -> str:
-    """With the columns of `pair-miner pairs`."""
-    names = {
-        f"{name}_{side}": view.images[column].to_numpy()[pairs[side]]
-        for name, column in (("image", "path"), ("identity", "identity"))
-        for side in "ab"
-    }
-    return to_csv(pd.DataFrame({"epoch": view.epoch, "kind": kind, **names, "cost": pairs["cost"].to_numpy()}))
-
-
 def _without_mirrors(pairs: pd.DataFrame) -> pd.DataFrame:
     a, b = pairs["a"].to_numpy(np.int64), pairs["b"].to_numpy(np.int64)
     return pairs[~pd.Index(np.minimum(a, b) << 32 | np.maximum(a, b)).duplicated()]
@@ -137,15 +128,3 @@ def _without_mirrors(pairs: pd.DataFrame) -> pd.DataFrame:
 def _cost_as_chosen(run: Run, epoch: int, kind: str, a: int, b: int) -> float:
     partners = read_partners(run, epoch)
     return next((partners[f"{kind}_cost"][x] for x, y in ((a, b), (b, a)) if partners[kind][x] == y), np.nan)
-
-
-def _bare_partners(run: Run, epoch: int, images: int) -> np.ndarray:
-    """`read_partners` without parsing the file's header, which is most of the time when there are thousands."""
-    content = run.pairs_file(epoch).read_bytes()
-    return np.frombuffer(content, PARTNERS, images, len(content) - images * PARTNERS.itemsize)
-
-
-@lru_cache(maxsize=2)
-def _finished_partners(run: Run, uid: str, kind: str) -> dict[int, np.ndarray]:
-    """Filled in by its callers, so that each epoch's file is read once."""
-    return {}

@@ -9,7 +9,7 @@ import pandas as pd
 from miner.dashboard.queries.costs import RefreshCosts
 from miner.runs.history import read_epochs, read_refreshes
 from miner.runs.run import Run, RunError
-from miner.runs.snapshots import read_snapshot
+from miner.runs.snapshots import read_snapshot, snapshot_written_at
 from miner.runs.status import Status
 from miner.runs.verdicts import read_labelled_images
 
@@ -66,12 +66,20 @@ class RunView:
         return int(self.epochs.at[self.epoch, "refresh"]) if self.epoch else self.status.refreshes
 
     @property
+    def mined_on_newer_costs(self) -> bool:
+        """Whether `epoch` chose its pairs on embeddings from the training batches that followed `refresh`."""
+        if not (self.epoch and self.refresh):
+            return False
+        is_first = self.refreshes.at[self.refresh, "first_epoch"] == self.epoch
+        return self.epochs.at[self.epoch, "source"] == "batches" and not is_first
+
+    @property
     def costs(self) -> RefreshCosts | None:
         """Those of `refresh`. None before the first, and where the snapshot has been thinned away or is damaged."""
         try:
-            written = self.run.snapshot_file(self.refresh).stat().st_mtime_ns
+            written = snapshot_written_at(self.run, self.refresh)
             return _costs(self.run, self.status.uid, self._labels_version, self.status.metric, self.refresh, written)
-        except (FileNotFoundError, RunError):
+        except RunError:
             return None
 
     @property
@@ -94,7 +102,9 @@ def _tables(run: Run, version: tuple[object, ...]) -> tuple[pd.DataFrame, pd.Dat
 
 
 @lru_cache(maxsize=3)
-def _costs(run: Run, uid: str, labels_version: int, metric: str, refresh: int, written: int) -> RefreshCosts | None:
+def _costs(
+    run: Run, uid: str, labels_version: int, metric: str, refresh: int, written: int | None
+) -> RefreshCosts | None:
     snapshot = read_snapshot(run, refresh)
     return (
         RefreshCosts(snapshot, metric, _images(run, uid, labels_version, True)["code"].to_numpy()) if snapshot else None

@@ -9,6 +9,11 @@ def stage_seconds(epochs: pd.DataFrame) -> pd.DataFrame:
     return epochs[STAGES].fillna(0)
 
 
-def solve_share(epochs: pd.DataFrame) -> pd.Series:
+def mining_seconds(epochs: pd.DataFrame) -> pd.Series:
+    """Embedding the images for their costs, and solving."""
+    return epochs["embed_seconds"] + epochs["solve_seconds"]
+
+
+def mining_share(epochs: pd.DataFrame) -> pd.Series:
     """NaN for an epoch that is not finished."""
-    return (epochs["solve_seconds"] / stage_seconds(epochs).sum(axis=1)).where(epochs["finished_at"].notna())
+    return (mining_seconds(epochs) / stage_seconds(epochs).sum(axis=1)).where(epochs["finished_at"].notna())

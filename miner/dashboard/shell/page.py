@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import streamlit as st
+from threadpoolctl import threadpool_limits
 
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.selection import Selection
@@ -43,7 +45,14 @@ def run_page(title: str, lead: str, *, has_epoch_picker: bool = False) -> Iterat
     details.show_opened(view)
 
 
+@cache
+def _use_one_blas_thread() -> None:
+    """A page's matrix products are small, and beside a miner a second thread only spins."""
+    threadpool_limits(1, "blas")
+
+
 def _frame(title: str, *, about_run: bool) -> Selection:
+    _use_one_blas_thread()
     st.set_page_config(f"{title} · Pair Miner", asset("logo.svg"), layout="wide", initial_sidebar_state=250)
     st.html(f"<style>{stylesheet()}</style>")
     st.logo(asset("logo.svg"), size="large")

@@ -75,7 +75,7 @@ def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | 
         "library": f"component/{library.name}/plotly.min.js",
         "reports": on_event is not None,
     }
-    height = figure["layout"].get("height", "content")  # with none, the chart is square
+    height = figure["layout"]["height"] or "content"
     component("plot")(key=f"plot-{key}", data=data, height=height, on_event_change=report)
 
 

@@ -36,7 +36,8 @@ def axis(title: str, **options: Any) -> dict[str, Any]:
     }
 
 
-def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int, **layout: Any) -> Figure:
+def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int | None, **layout: Any) -> Figure:
+    """With no `height`, its plotting area is a square that fits the width."""
     clear = "rgba(0,0,0,0)"
     base = {
         "height": height,

@@ -9,6 +9,13 @@ from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import wording
 from miner.dashboard.ui.markup import Content, Html, link, tag
 from miner.dashboard.ui.pictures import Pictures
+from miner.data.words import count_of
+
+COST_HELP = "Cost: how unlike the model finds two images. A low cost between two identities makes a hard pair."
+FACTS_HELP = (
+    "An impostor is an image of another identity. “2nd closest” is the right image's place among the left one's "
+    "impostors, at the last refresh. “Used” counts the epochs that trained on the pair."
+)
 
 
 def open_pair(a: int, b: int) -> dict[str, object]:
@@ -29,12 +36,16 @@ def image_label(row: Any, *more: Content) -> Html:
 
 
 def rank_text(pair: Any) -> str:
-    """Where a row of `pairs.with_facts` stands among its first image's impostors."""
-    return f"rank {pair.closer + 1:,}" if pair.closer >= 0 else ""
+    """Where the right image of a row of `pairs.with_facts` stands among the left one's impostors."""
+    if pair.closer < 0:
+        return ""
+    if pair.kind == "matching":
+        return f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
+    return f"{wording.ordinal(pair.closer + 1)} closest" if pair.closer else "closest"
 
 
 def times_text(pair: Any) -> str:
-    return f"chosen {pair.times:,}×" if pair.times else "not chosen"  # noqa: RUF001
+    return f"used in {count_of(pair.times, 'epoch')}" if pair.times else "never used"
 
 
 def gallery(view: RunView, pairs: pd.DataFrame, *, one_row: bool = False) -> Html:
@@ -44,7 +55,7 @@ def gallery(view: RunView, pairs: pd.DataFrame, *, one_row: bool = False) -> Htm
 
 
 def grid(aspect: float, cards: Content, *, one_row: bool = False) -> Html:
-    style = f"--aspect: {aspect:.3f}; --columns: {3 if aspect > 1 else 4}"
+    style = f"--aspect: {aspect:.3f}; --card-width: {18 if aspect > 1 else 15}rem"
     return tag("div.pm-gallery.pm-one-row" if one_row else "div.pm-gallery", cards, style=style)
 
 
@@ -55,5 +66,9 @@ def _card(pictures: Pictures, pair: Any) -> Html:
         "article.pm-card",
         link("pm-two", map(pictures.html, both), to=open_pair(*both), aria_label="Open this pair"),
         tag("div.pm-two", map(identity_link, dict.fromkeys(pictures.rows[image].identity for image in both))),
-        tag("footer", tag("b", wording.cost(pair.cost), title="Cost"), tag("span", " · ".join(filter(None, facts)))),
+        tag(
+            "footer",
+            tag("span", "Cost ", tag("b", wording.cost(pair.cost)), title=COST_HELP),
+            tag("span", " · ".join(filter(None, facts)), title=FACTS_HELP),
+        ),
     )

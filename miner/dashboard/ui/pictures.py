@@ -15,7 +15,7 @@ from miner.dashboard.ui.markup import Html, tag
 from miner.data.images import Box, UnreadableImage, open_image, thumbnail_bytes
 from miner.mining.arrays import spread_evenly
 from miner.names import BOX_COLUMNS
-from miner.runs.thumbnails import read_thumbnails
+from miner.runs.thumbnails import original_file, read_thumbnails
 
 ORIGINAL_SIDE = 3000
 _MEASURED = 15
@@ -69,14 +69,13 @@ def typical_aspect(thumbnails: list[bytes]) -> float:
 
 def read_original(view: RunView, image: int) -> tuple[Html, str]:
     """The whole file in a form that a browser shows, and a line that describes it."""
-    root, path = view.run.query("SELECT root, path FROM images WHERE id = ?", image)[0]  # a resume may move the root
-    file = Path(root, path)
+    file = original_file(view.run, image)
     original = open_image(file)
     description = f"{file}, {original.width:,} by {original.height:,} pixels"
     original.thumbnail((ORIGINAL_SIDE, ORIGINAL_SIDE))
     encoded = io.BytesIO()
     original.save(encoded, "JPEG", quality=92)
-    return tag("img.pm-original", src=data_url(encoded.getvalue()), alt=path), description
+    return tag("img.pm-original", src=data_url(encoded.getvalue()), alt=file.name), description
 
 
 @lru_cache(maxsize=512)

@@ -69,12 +69,19 @@ def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str,
     return chosen
 
 
-def search(label: str, name: str, resets: tuple[str, ...] = (), offered: Iterable[str] = ()) -> str:
-    """A text box that suggests the texts `offered`."""
+def search(label: str, name: str, resets: tuple[str, ...] = (), offered: Mapping[str, str] | None = None) -> str:
+    """A text box that suggests the keys of `offered`, each with its remark."""
     box = field(name, resets, type="search", list=f"offered-{name}", placeholder="Any", autocomplete="off")
-    suggestions = tag("datalist", (tag("option", value=value) for value in offered), id=f"offered-{name}")
+    options = (tag("option", value=value, label=remark or None) for value, remark in (offered or {}).items())
+    suggestions = tag("datalist", options, id=f"offered-{name}")
     clickable(f"url-{name}", tag("div", tag("label.pm-field", tag("span", label), box), suggestions))
     return text(name)
+
+
+def number_box(label: str, name: str, resets: tuple[str, ...] = ()) -> float | None:
+    box = field(name, resets, type="number", step="any", placeholder="Any")
+    clickable(f"url-{name}", tag("label.pm-field.pm-number", tag("span", label), box), width="content")
+    return decimal(name)
 
 
 def multiselect(label: str, name: str, options: Mapping[str, Content]) -> list[str]:

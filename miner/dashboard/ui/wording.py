@@ -6,12 +6,24 @@ MISSING = "–"  # noqa: RUF001
 
 
 def cost(value: float) -> str:
-    return f"{value:.{4 if 0 < value < 0.001 else 3}f}" if math.isfinite(value) else MISSING
+    """A custom cost can be of any size."""
+    if not math.isfinite(value):
+        return MISSING
+    if 0 < abs(value) < 0.001:
+        return f"{value:.2g}"
+    return f"{value:,.{3 if abs(value) < 10 else 1}f}"
+
+
+def ordinal(number: int) -> str:
+    endings = {} if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}
+    return f"{number:,}{endings.get(number % 10, 'th')}"
 
 
 def percent(share: float) -> str:
     if not math.isfinite(share):
         return MISSING
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
     return f"{share:.0%}" if share in (0, 1) or 0.1 <= share <= 0.99 else f"{share:.1%}"
 
 
@@ -26,4 +38,4 @@ def duration(seconds: float) -> str:
 
 
 def mining(mode: str, hardness: float) -> str:
-    return f"LAP, hardness {hardness:g}" if mode == "lap" else "Random"
+    return f"Assignment, hardness {hardness:g}" if mode == "lap" else "Random"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
+from miner.dashboard.queries.curves import is_improving
 from miner.dashboard.queries.drift import read_drift
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.queries.timing import solve_share, stage_seconds
+from miner.dashboard.queries.timing import stage_seconds
 from miner.dashboard.shell.controls import command_button
 from miner.dashboard.ui import wording
 from miner.dashboard.ui.widgets import notice
@@ -49,6 +50,8 @@ def show_advice(view: RunView) -> None:
 def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:
     if view.status.refresh_requested or (recent["refresh"] != view.status.refreshes).any():
         return None
+    if recent["source"].iloc[-1] == "batches":  # the costs are renewed every epoch
+        return None
     # Against the first epoch on these costs, not the costs as mined, which augmentation alone would move away from.
     same_costs = view.finished_epochs[view.finished_epochs["refresh"] == view.status.refreshes]
     trained = same_costs.loc[_mined_as_now(view, same_costs), "trained_different_cost"]
@@ -57,24 +60,25 @@ def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:
     if not (random - first > LEAST_LEAD and last - first > STALE_LEAD_LOST * (random - first)):
         return None
     sentence = (
-        f"After {len(same_costs)} epochs without a refresh, mined pairs cost {last:.2f} when trained on, "
-        f"up from {first:.2f}, and a random pair {random:.2f}."
+        f"After {len(same_costs)} epochs without a refresh, mined pairs cost {wording.cost(last)} when "
+        f"trained on, up from {wording.cost(first)}, and a random pair {wording.cost(random)}."
     )
-    return Advice("Costs are stale.", sentence, "Refresh costs", "refresh")
+    return Advice("Costs are stale.", sentence, "Recompute costs", "refresh")
 
 
 def saturated(view: RunView, recent: pd.DataFrame) -> Advice | None:
     if not (recent["saturation"] >= SATURATED).all():
         return None
     mined, random = (wording.percent(recent[column].iloc[-1]) for column in ("saturation", "random_saturation"))
-    sentence = f"The model rejects {mined} of the mined pairs outright, and {random} of random ones."
+    sentence = f"The model already finds {mined} of the mined pairs easy, and {random} of random ones."
     return Advice("Mining adds little.", sentence, "Switch to random", "random")
 
 
 def slow_solver(view: RunView, recent: pd.DataFrame) -> Advice | None:
-    if not (solve_share(recent) > SOLVER_SHARE).all():
+    totals = stage_seconds(recent).sum(axis=1)
+    if not (recent["solve_seconds"] > SOLVER_SHARE * totals).all():
         return None
-    solving, total = recent["solve_seconds"].mean(), stage_seconds(recent).sum(axis=1).mean()
+    solving, total = recent["solve_seconds"].mean(), totals.mean()
     sentence = (
         f"Solving takes {wording.duration(solving)} of each {wording.duration(total)} epoch, "
         f"or {wording.percent(solving / total)}."
@@ -85,11 +89,12 @@ def slow_solver(view: RunView, recent: pd.DataFrame) -> Advice | None:
 def too_hard(view: RunView, recent: pd.DataFrame) -> Advice | None:
     different, matching = recent["trained_different_cost"], recent["trained_matching_cost"]
     lower = round(view.status.hardness - HARDNESS_STEP, 2)
-    if lower < HARDNESS_STEP or not (different < matching).all():
+    if lower < HARDNESS_STEP or not (different < matching).all() or is_improving(view, EVIDENCE_EPOCHS):
         return None
     sentence = (
         f"For {EVIDENCE_EPOCHS} epochs the mined impostors have looked more alike than true matches do: "
-        f"they cost {different.mean():.2f} when trained on, against {matching.mean():.2f}."
+        f"they cost {wording.cost(different.mean())} when trained on, against {wording.cost(matching.mean())}. "
+        "The model has stopped improving."
     )
     return Advice("Pairs are too hard.", sentence, f"Lower hardness to {lower:g}", "hardness", lower)
 

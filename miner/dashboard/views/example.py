@@ -42,8 +42,8 @@ def worked_example() -> list[Step]:
     nearest = np.where(cells == "free", costs, np.inf).argmin(axis=1)
     hub = np.bincount(nearest).argmax()
     record(
-        "Forbid",
-        "Two images of one identity are never a different pair, so those cells are forbidden. Here that is only the "
+        "Rule out",
+        "Two images of the same identity are never a different pair, so those cells are ruled out. Here that is the "
         f"diagonal. If each image now took its cheapest cell, {(nearest == hub).sum()} of the five would take "
         f"{NAMES[hub]}, and training would be mostly about that one image.",
     )
@@ -56,25 +56,25 @@ def worked_example() -> list[Step]:
         pairs = ", ".join(f"{NAMES[a]}→{NAMES[b]}" for a, b in enumerate(assignment.columns))
         record(
             "Solve",
-            f"The solver takes one free cell in every row and every column, at the least total: {pairs}, for "
-            f"{assignment.total:.2f}. Epoch {epoch} trains on these, and on as many matching pairs.",
+            "This is a linear assignment problem (LAP): take one free cell in every row and every column, at the "
+            f"least total. Here that is {pairs}, for {assignment.total:.2f}. Epoch {epoch} trains on these, and on as many matching pairs.",
         )
         cells[(cells == "chosen") | (cells == "chosen").T] = "used"
         record(
-            "Mask",
+            "Mark as used",
             f"The pairs of epoch {epoch} are used up, in both directions, so that the next epoch gets new ones. "
             f"{(cells == 'free').sum()} cells are still free.",
         )
     record(
-        "Exhaust",
-        f"Solve {epoch} finds no way to give every row and every column a free cell. The matrix is exhausted. "
-        "With thousands of images this is rare: the costs go stale long before.",
+        "None left",
+        f"Solve {epoch} finds no way to give every row and every column a free cell, so new costs are needed. "
+        "With thousands of images this is rare: the costs are out of date long before.",
     )
     cells = fresh
     record(
         "Refresh",
-        "The model, which has learned meanwhile, embeds every image again. That gives new costs and clears the "
-        "mask, and mining starts over. This example has no model, so its costs stay as they were.",
+        "The model, which has learned meanwhile, embeds every image again. That gives new costs and frees the "
+        "used pairs, and mining starts over. This example has no model, so its costs stay as they were.",
     )
     return steps
 
@@ -86,14 +86,13 @@ def step_html(steps: list[Step], number: int) -> Html:
     def go(label: str, to: int, **attributes: object) -> Html:
         return link("pm-button", label, to={"step": to}, disabled=not 1 <= to <= len(steps), **attributes)
 
-    rows = (
-        tag("tr", tag("th", name), (tag(f"td.pm-{cell}", f"{cost:.2f}") for cost, cell in zip(*row, strict=True)))
-        for name, *row in zip(NAMES, step.costs, step.cells, strict=True)
-    )
+    def cell(cost: float, state: str) -> Html:
+        return tag(f"td.pm-{state}", "" if state == "forbidden" else f"{cost:.2f}")
+
+    rows = (tag("tr", tag("th", name), map(cell, step.costs[row], step.cells[row])) for row, name in enumerate(NAMES))
     trail = (go(f"{n}. {other.name}", n, aria_current=n == number and "step") for n, other in enumerate(steps, 1))
-    legend = tag(
-        "div.pm-legend", (tag(f"span.pm-{kind}", kind.capitalize()) for kind in ("chosen", "used", "forbidden"))
-    )
+    meanings = {"chosen": "Chosen", "used": "Used before", "forbidden": "Same identity"}
+    legend = tag("div.pm-legend", (tag(f"span.pm-{kind}", words) for kind, words in meanings.items()))
     turns = go("← Back", number - 1, data_key="ArrowLeft"), go("Next →", number + 1, data_key="ArrowRight")
     return tag(
         "div.pm-example",

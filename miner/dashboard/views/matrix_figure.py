@@ -23,7 +23,7 @@ def matrix_figure(
     pooled: Pooled, window: Window, marks: Marks, layers: list[str], images: pd.DataFrame, selected: np.ndarray
 ) -> Figure:
     """`layers` says which of the marks to draw, and `selected` is a (row, column) position."""
-    least = np.where(np.isnan(pooled.least), marks.chosen_costs, pooled.least)  # all that a learned cost adds
+    least = np.where(np.isnan(pooled.least), marks.chosen_costs, pooled.least)  # a learned cost knows these too
     costs = np.where(np.isinf(least), np.nan, least)
     known = costs[np.isfinite(costs)]
     low, high = np.quantile(known, [0, 0.98]).tolist() if known.size else (0, 1)
@@ -33,14 +33,14 @@ def matrix_figure(
         **_spacing("x", pooled.columns),
         **_spacing("y", pooled.rows),
         "zmin": low,
-        "zmax": max(high, low + 1e-3),
+        "zmax": high if high > low else low + 1,
         "colorscale": figures.INK_SCALE,
         "reversescale": True,
         "colorbar": {"title": {"text": "Cost (low is hard)", "side": "right"}, "thickness": 10, "outlinewidth": 0},
-        "hovertemplate": f"{'Cost' if pooled.exact else 'Hardest cost here'} %{{z:.3f}}<extra></extra>",
+        "hovertemplate": f"{'Cost' if pooled.exact else 'Hardest cost here'} %{{z:.3~g}}<extra></extra>",
     }
-    x = figures.axis("Image B", range=[window.left, window.left + window.side], showgrid=False, tickformat=",d")
-    y = figures.axis("Image A", range=[window.top + window.side, window.top], showgrid=False, tickformat=",d")
+    x = figures.axis("Partner image", range=[window.left, window.left + window.side], showgrid=False, tickformat=",d")
+    y = figures.axis("Image", range=[window.top + window.side, window.top], showgrid=False, tickformat=",d")
     margin = {"l": 62, "r": 78, "t": 6, "b": 44, "autoexpand": False}
     if pooled.exact and window.side <= NAMED_SIDE:
         rows, columns = (images["identity"].take(pooled.order[edges[:-1]]) for edges in (pooled.rows, pooled.columns))
@@ -49,13 +49,13 @@ def matrix_figure(
         margin |= {"l": 112, "b": 94}
         heatmap |= {"hovertext": _hovers(least, rows, columns), "hovertemplate": "%{hovertext}<extra></extra>"}
     if pooled.exact and window.side <= NUMBERED_SIDE:
-        numbers = [[f"{cost:.3f}".removeprefix("0") if np.isfinite(cost) else "" for cost in row] for row in costs]
+        numbers = [[wording.cost(cost).removeprefix("0") if np.isfinite(cost) else "" for cost in row] for row in costs]
         heatmap |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11 if window.side < 14 else 10}}
     return figures.figure(
         [heatmap],
         x,
         y,
-        570,
+        None,
         margin=margin,
         showlegend=False,
         uirevision=str(window),  # the server owns the zoom
@@ -77,8 +77,8 @@ def _ticks(edges: np.ndarray, identities: pd.Series) -> dict[str, Any]:
 
 def _hovers(costs: np.ndarray, rows: pd.Series, columns: pd.Series) -> list[list[str]]:
     def hover(a: str, b: str, cost: float) -> str:
-        value = "Forbidden: one identity" if np.isinf(cost) else f"Cost {wording.cost(cost)}"
-        return f"{value}<br>A: {figures.plain(a)}<br>B: {figures.plain(b)}"
+        value = "Same identity, so never a different pair" if np.isinf(cost) else f"Cost {wording.cost(cost)}"
+        return f"{value}<br>Row: {figures.plain(a)}<br>Column: {figures.plain(b)}"
 
     return [
         [hover(a, b, cost) for b, cost in zip(columns, row, strict=True)] for a, row in zip(rows, costs, strict=True)
@@ -90,12 +90,12 @@ def _overlay(pooled: Pooled, marks: Marks, layers: list[str]) -> dict[str, Any]:
     down, across = np.abs(np.mgrid[:scale, :scale] - (scale - 1) / 2)
     from_centre = np.maximum(down, across) / (scale / 2)
     if scale >= 20:  # room for shapes that leave the cell's own colour and number showing
-        used_stamp, chosen_stamp = (np.abs(down - across) < scale / 20) & (from_centre > 0.4), from_centre > 0.8
+        used_shape, chosen_shape = (np.abs(down - across) < scale / 20) & (from_centre > 0.4), from_centre > 0.8
     else:
-        used_stamp = chosen_stamp = from_centre < 0.8
-    stamps = np.stack([np.zeros_like(down), from_centre < 0.97, 2 * used_stamp, 3 * chosen_stamp]).astype(np.uint8)
+        used_shape = chosen_shape = from_centre < 0.8
+    shapes = np.stack([np.zeros_like(down), from_centre < 0.97, 2 * used_shape, 3 * chosen_shape]).astype(np.uint8)
     states = [marks.chosen & ("chosen" in layers), marks.used & ("used" in layers), np.isinf(pooled.least)]
-    pixels = stamps[np.select(states, [3, 2, 1])].transpose(0, 2, 1, 3).reshape(scale * len(pooled.least), -1)
+    pixels = shapes[np.select(states, [3, 2, 1])].transpose(0, 2, 1, 3).reshape(scale * len(pooled.least), -1)
     image = Image.fromarray(pixels)
     image.putpalette(PALETTE, "RGBA")
     encoded = io.BytesIO()

@@ -5,16 +5,21 @@ from typing import Any
 import numpy as np
 
 from miner.dashboard.queries.costs import RefreshCosts
+from miner.dashboard.queries.drift import typical_cost
 from miner.dashboard.queries.matrix import Marks, Pooled, Window, hardest_cell
 from miner.dashboard.queries.pairs import one_pair
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url, wording
-from miner.dashboard.ui.gallery import image_label, open_pair, rank_text, times_text
+from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, image_label, open_pair, rank_text, times_text
 from miner.dashboard.ui.markup import Html, link, tag
 from miner.dashboard.ui.pictures import Pictures
+from miner.dashboard.ui.widgets import tooltip
 
 ZOOM_STEP = 4
 CLOSE_UP_SIDE = 12
+MARKED_SIDE = 128
+ORDERS = {"alike": "Look-alikes together", "identity": "By identity"}
+MARKS = {"auto": "Close up", "both": "Always", "chosen": "Chosen", "used": "Used", "none": "None"}
 
 
 def window_in_url(size: int) -> Window:
@@ -59,53 +64,53 @@ def zoom_links(window: Window, size: int, selected: np.ndarray) -> Html:
     )
 
 
-def legend(view: RunView, marks: Marks) -> Html:
-    refresh = view.refresh
+def marks_shown(choice: str, window: Window) -> list[str]:
+    """Over a wide window, marks would hide the structure of the costs."""
+    if choice == "auto":
+        return ["chosen", "used"] if window.side <= MARKED_SIDE else []
+    return ["chosen", "used"] if choice == "both" else [] if choice == "none" else [choice]
+
+
+def summary(view: RunView, costs: RefreshCosts) -> str:
+    refresh = view.refreshes.loc[view.refresh]
+    source = "the training batches" if refresh["source"] == "batches" else "a full pass"
+    hardest = costs.nearest_pairs["cost"].min()
+    return (
+        f"The hardest pair of {len(costs.snapshot.order):,} images costs {wording.cost(hardest)}, and a typical pair "
+        f"{wording.cost(typical_cost(refresh))}, as computed from {source} before epoch {refresh['first_epoch']:,}."
+    )
+
+
+def legend(view: RunView, marks: Marks, layers: list[str], choice: str) -> Html:
     chosen = view.epochs.at[view.epoch, "pairs"] if view.epoch else 0
     how = " at random" if chosen and view.epochs.at[view.epoch, "mode"] == "random" else ""
     entries = {
         "chosen": f"Chosen{how} in epoch {view.epoch}: {chosen:,}",
-        "used": f"Used since refresh {refresh}: {marks.used_cells:,}",
-        "forbidden": "Forbidden: one identity",
+        "used": f"Used since refresh {view.refresh}: {marks.used_cells:,}",
+        "forbidden": "Same identity (never chosen)",
     }
-    return tag("div.pm-legend", (tag(f"span.pm-{kind}", text) for kind, text in entries.items()))
+    shown = (tag(f"span.pm-{kind}", entries[kind]) for kind in (*layers, "forbidden"))
+    hidden = tag("i", "Zoom in to see the chosen and used pairs") if choice == "auto" and not layers else None
+    return tag("div.pm-legend", shown, hidden)
 
 
-def how_to_read(costs: RefreshCosts, pooled: Pooled, marks: Marks) -> str:
+def how_to_read(view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks, layers: list[str]) -> str:
     block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
+    square = "one pair" if pooled.exact else f"the hardest of about {block} by {block} pairs"
     sentences = [
-        "Each square is one pair."
-        if pooled.exact
-        else f"Each square is the hardest of about {block} by {block} pairs.",
-        f"One mark in {marks.one_in} is drawn." if marks.one_in > 1 else "",
-        "Drag to zoom, click for the images.",
-        "" if costs.exact else "Costs are learned, so close up only nearest impostors and chosen pairs are known.",
+        f"Each square is {square}: the stronger the blue, the more alike. Drag to zoom, click to see the images.",
+        f"One mark in {marks.one_in} is drawn." if layers and marks.one_in > 1 else "",
+        "" if costs.exact else "Of this run's costs, only nearest impostors and chosen pairs are kept cell by cell.",
+        f"Epoch {view.epoch} chose on newer costs, from the training batches." if view.mined_on_newer_costs else "",
     ]
     return " ".join(filter(None, sentences))
 
 
-def refresh_steps(view: RunView) -> Html:
-    """The nearby epochs of this refresh, to step through while the mask fills."""
-    siblings = view.epochs.index[view.epochs["refresh"] == view.refresh]
-    keys = {view.epoch - 1: "ArrowLeft", view.epoch + 1: "ArrowRight"}
-    steps = (
-        link(
-            "pm-button",
-            str(other),
-            to={"epoch": other},
-            aria_current=other == view.epoch and "true",
-            data_key=keys.get(other),
-        )
-        for other in sorted(sorted(siblings.tolist(), key=lambda other: abs(other - view.epoch))[:6])
-    )
-    return tag("nav.pm-pager", tag("span", f"Epochs of refresh {view.refresh}"), steps)
-
-
-def cell_panel(view: RunView, title: str, cell: tuple[int, ...], selected: np.ndarray, size: int) -> Html:
+def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size: int, *, clicked: bool) -> Html:
     a, b = cell
-    pair = next(one_pair(view, a, b).itertuples())
+    pair = next(one_pair(view, a, b, as_in_matrix=True).itertuples())
     pictures = Pictures(view, cell)
-    facts = [rank_text(pair), times_text(pair)] if pair.kind == "different" else ["forbidden: one identity"]
+    facts = [rank_text(pair), times_text(pair)] if pair.kind == "different" else ["same identity"]
     sides = (
         tag(
             "section",
@@ -116,15 +121,17 @@ def cell_panel(view: RunView, title: str, cell: tuple[int, ...], selected: np.nd
     )
     row, column = (selected + 0.5).tolist()
     close_up = {"window": Window.around(row, column, CLOSE_UP_SIDE, size), "cell": cell}
+    title = "Selected cell" if clicked else "Hardest cell in view"
     return tag(
         "aside.pm-cell",
-        tag("h2.pm-heading", title),
-        tag("p.pm-summary", tag("b", wording.cost(pair.cost)), " · ".join(filter(None, facts))),
+        tag("h2.pm-heading", title, tooltip(f"{COST_HELP} {FACTS_HELP}")),
+        tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts))),
         tag("div.pm-stacked" if pictures.aspect() > 1 else "div.pm-two", sides),
         tag(
             "nav.pm-pager",
             link("pm-button", "Open pair", to=open_pair(a, b)),
             link("pm-button", "Zoom to cell", to=close_up),
+            link("pm-button", "Back to the hardest cell", to={"cell": None}) if clicked else None,
         ),
         style=f"--aspect: {pictures.aspect():.3f}",
     )

@@ -17,6 +17,6 @@ def explain_missing_snapshot(view: RunView) -> NoReturn:
         f" The nearest one kept is at epoch {min(kept, key=lambda e: abs(e - view.epoch)):.0f}." if len(kept) else ""
     )
     empty_state(
-        f"The matrix of refresh {refresh} was thinned away",
-        f"Old snapshots make room to keep the run within its disk budget. Pairs and distributions stay.{nearest}",
+        f"The matrix of refresh {refresh} is no longer kept",
+        f"Old matrices are deleted to keep the run within its disk budget. Pairs and distributions stay.{nearest}",
     )

@@ -1,4 +1,4 @@
-"""The overview's tiles, events and housekeeping."""
+"""The overview's summary, tiles, events and settings."""
 
 import time
 
@@ -7,19 +7,27 @@ import streamlit as st
 from miner.dashboard.queries.curves import SCORES, Curves
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.timing import stage_seconds
+from miner.dashboard.shell.controls import HARDNESS_HELP, MODE_HELP
 from miner.dashboard.shell.live import show_task
 from miner.dashboard.shell.run_list import delete_button
 from miner.dashboard.ui import wording
+from miner.dashboard.ui.fields import with_field_names
 from miner.dashboard.ui.markup import Content, tag
 from miner.dashboard.ui.widgets import Stat, caption, heading, notice
-from miner.runs.events import read_events
+from miner.dashboard.views.curves import SCORE_HELP
+from miner.data.words import count_of
+from miner.runs.events import Event
 
 RECENT_EPOCHS = 6
 METHOD = {
-    "Refresh": "The model compares every image with every other. A low cost between two individuals is a hard pair.",
-    "Assign": "A solver gives each image one hard impostor, and uses each just once, so that none dominates.",
+    "Compare": "The model compares every image with every other. A low cost between two individuals is a hard pair.",
+    "Assign": "A solver pairs each image with a look-alike, and uses each just once, so that none dominates.",
     "Train": "An epoch trains on those pairs and as many matching ones. Then new pairs are chosen.",
 }
+_COSTS_HELP = (
+    "What the newest epoch's pairs were chosen on. A full pass embeds every image again with the model as it is. "
+    "The training batches give embeddings at no extra cost, but of augmented images, and up to an epoch old."
+)
 
 
 def welcome(view: RunView) -> None:
@@ -35,52 +43,95 @@ def welcome(view: RunView) -> None:
         st.page_link("pages/80_New_run.py", label="Train on your own images", icon=":material/add_circle:")
 
 
-def state_notice(view: RunView) -> None:
-    """What a run that is not training is doing, and what to do next. The shell speaks for a failed one."""
+def summary(view: RunView, curves: Curves) -> str:
+    """The run's state, and how good its model is."""
     status = view.status
-    if status.state == "starting":
-        notice("info", "Starting.", "The miner is loading its last checkpoint, and goes on from there.")
-    elif status.state == "paused":
-        notice("info", "Paused.", "The miner keeps its place and its memory until you resume or stop it.")
-    elif status.state in ("stopped", "finished"):
-        best = f" The best checkpoint is epoch {status.best_epoch}." if status.best_epoch else ""
-        button = "Resume" if status.state == "stopped" else "Train more"
-        onward = "" if status.own_loop else f" {button}, in the sidebar, goes on from here."
-        notice("info", f"{status.state.capitalize()}.", f"Epochs trained: {status.epochs_done:,}.{best}{onward}")
+    if not status.epochs_done:
+        return "No epoch has finished yet." if status.active else f"The run {status.state} before an epoch finished."
+    state = "Training" if status.state == "running" else status.state.capitalize()
+    opening = f"{state}, with {count_of(status.epochs_done, 'epoch')} done."
+    if "precision_at_1" in curves.scalars:
+        untrained = curves.untrained.get("precision_at_1")
+        before = "" if untrained is None else f", against {wording.percent(untrained)} before training"
+        right = wording.percent(curves.values("precision_at_1").iloc[-1])
+        return f"{opening} The closest match is the right individual for {right} of the validation images{before}."
+    if "loss" in curves.scalars and len(loss := curves.values("loss")) > 1:
+        return f"{opening} The loss went from {loss.iloc[0]:.3g} to {loss.iloc[-1]:.3g}. There is no validation score."
+    return f"{opening} There is no validation score."
+
+
+def show_warnings(view: RunView, events: list[Event]) -> None:
+    """What the miner has warned of lately, such as pairs that fell back to random, and why a GPU is not used."""
+    recent = (event.text for event in events if event.kind == "warning" and event.epoch >= view.status.epochs_mined - 1)
+    for text in list(dict.fromkeys(recent))[-2:]:
+        notice("advice", "Warning.", with_field_names(text))
+    if view.status.active and view.status.device_note:
+        notice("info", "", with_field_names(view.status.device_note))
 
 
 def headline(view: RunView, curves: Curves) -> list[Stat]:
-    status = view.status
-    pace = stage_seconds(view.finished_epochs.tail(RECENT_EPOCHS)).sum(axis=1).mean()
-    left = ((status.epochs_planned or 0) - status.epochs_done) * pace
-    outlook = f"about {wording.duration(left)} left" if status.active and left > 0 else ""
-    if status.device and not outlook:
-        outlook = f"on {status.device}"
-    mined = f"{view.epochs['pairs'].iloc[-1]:,} pairs of each kind an epoch" if status.epochs_mined else ""
-    refreshed = f"last before epoch {view.refreshes['first_epoch'].iloc[-1]:,}" if status.refreshes else ""
-    tiles = [
-        Stat("Mining", wording.mining(status.mode, status.hardness), mined),
-        Stat("Refreshes", f"{status.refreshes:,}", refreshed),
-        Stat("Time an epoch", wording.duration(pace), outlook),
-    ]
-    for name in curves.scores:
+    tiles = []
+    for name in (name for name in SCORES if name in curves.scalars):
         scores = curves.scalars[name].dropna()
-        tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", f"best {scores.max():.3f}, epoch {scores.idxmax()}"))
+        best = f"best {scores.max():.3f}, epoch {scores.idxmax()}"
+        tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", best, SCORE_HELP[name]))
+    if view.status.epochs_mined:
+        tiles += [_mining_tile(view), _costs_tile(view), _time_tile(view)]
     return tiles
 
 
-def event_rows(view: RunView) -> list[tuple[Content, ...]]:
+def _mining_tile(view: RunView) -> Stat:
+    """What the newest epoch did, which is not always what the run is set to."""
+    status, newest = view.status, view.epochs.iloc[-1]
+    set_to = wording.mining(status.mode, status.hardness)
+    if set_to != wording.mining(newest["mode"], newest["hardness"]):
+        detail = f"set to {set_to.lower()}"
+    else:
+        detail = f"hardness {newest['hardness']:g}, " * (newest["mode"] == "lap") + count_of(newest["pairs"], "image")
+    mode = "Assignment" if newest["mode"] == "lap" else "Random"
+    return Stat(f"Mining in epoch {newest.name:,}", mode, detail, f"{MODE_HELP} Hardness: {HARDNESS_HELP}")
+
+
+def _costs_tile(view: RunView) -> Stat:
+    newest = view.epochs.iloc[-1]
+    if not newest["refresh"]:
+        return Stat("Costs from", wording.MISSING, "no refresh yet", _COSTS_HELP)
+    refresh = view.refreshes.loc[newest["refresh"]]
+    if newest["source"] == "batches":
+        return Stat("Costs from", "Training batches", f"before epoch {newest.name:,}", _COSTS_HELP)
+    source = "Training batches" if refresh["source"] == "batches" else "A full pass"
+    return Stat("Costs from", source, f"before epoch {refresh['first_epoch']:,}", _COSTS_HELP)
+
+
+def _time_tile(view: RunView) -> Stat:
+    status = view.status
+    seconds = stage_seconds(view.finished_epochs.tail(RECENT_EPOCHS)).sum(axis=1).mean()
+    left = ((status.epochs_planned or 0) - status.epochs_done) * seconds
+    place = f"on {status.device}" if status.device else ""
+    detail = f"about {wording.duration(left)} left" if status.state == "running" and left > 0 else place
+    memory = f" Training has held at most {status.device_memory_mb:,.0f} MB there." if status.device_memory_mb else ""
+    meaning = f"The mean of the last {RECENT_EPOCHS} epochs {place}".strip() + f", with mining and validation.{memory}"
+    return Stat("Epoch time", wording.duration(seconds), detail, meaning)
+
+
+def event_rows(events: list[Event]) -> list[tuple[Content, ...]]:
     """Newest first."""
     return [
-        (time.strftime("%b %d, %H:%M:%S", time.localtime(at)), str(epoch), tag("span.pm-event", text, data_kind=kind))
-        for at, epoch, kind, text in reversed(read_events(view.run))
+        (
+            time.strftime("%b %d, %H:%M:%S", time.localtime(at)),
+            str(epoch),
+            tag("span.pm-event", with_field_names(text), data_kind=kind),
+        )
+        for at, epoch, kind, text in reversed(events)
     ]
 
 
-def housekeeping(view: RunView) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", key="housekeeping"):
-        caption(f"Kept in {view.run.folder}")
+def settings_and_delete(view: RunView) -> None:
+    best = f" Its best checkpoint is that of epoch {view.status.best_epoch}." if view.status.best_epoch else ""
+    with st.container(gap="xsmall", key="this-run"):
+        heading("This run")
+        caption(f"It is kept in {view.run.folder}.{best}")
         if view.run.settings_file.exists():
-            with st.popover("Settings", icon=":material/tune:"):
+            with st.expander("Settings"):
                 st.html(tag("pre.pm-log", view.run.settings_file.read_text(encoding="utf-8", errors="replace")))
         delete_button(view.run, view.status)

@@ -1,11 +1,15 @@
-"""Where each epoch's time goes, and how the solver did."""
+"""The solver page: what mining took, and how close each assignment is proven to be to the best."""
+
+from typing import Any
 
 import pandas as pd
 
-from miner.dashboard.queries.timing import solve_share, stage_seconds
+from miner.dashboard.queries.timing import mining_seconds, mining_share, stage_seconds
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.components import Figure
-from miner.dashboard.ui.widgets import Stat
+from miner.dashboard.ui.markup import Content
+from miner.dashboard.ui.spans import with_mining
+from miner.dashboard.ui.widgets import Chart, Stat, tooltip
 
 # Each column of the epochs table, with its name and colour.
 STAGES = {
@@ -13,54 +17,120 @@ STAGES = {
     "embed_seconds": ("Embed", "third"),
     "train_seconds": ("Train", "matching"),
     "validate_seconds": ("Validate", "used"),
-    "record_seconds": ("Record", "all"),
+    "record_seconds": ("Save", "all"),
 }
 MOST_BARS = 40
-SOLVER_INKS = ("chosen", "matching", "third", "used")
-TABLE_HEADER = ("Epoch", "Mining", "Solver", "Solve time", "Share of epoch", "Gap", "Scans")
+_SOLVER_INKS = ("chosen", "matching", "third", "used")
+_SOLVER_HELP = "What solved the linear assignment problem (LAP): auction is built in; lapjv and scipy need the matrix."
+_TIME_HELP = "The time to choose one epoch's pairs, once the images are embedded."
+_SHARE_HELP = "Embedding the images for their costs, and solving, as a share of the epochs' whole time."
+_TOTAL_HELP = "The sum of the chosen pairs' costs, as the other pages show them: with no hardness noise."
+_GAP_HELP = (
+    "Proven: no assignment of pairs not yet used has a total lower by more than this. Below hardness 1 that holds for "
+    "the costs with noise added, and the total of the plain costs is higher than their best, on purpose."
+)
+_READS_HELP = (
+    "How much of the cost matrix the solver had to compute, which is most of its work. It is near 0% when the "
+    "candidates from the last epoch were enough, and over 100% when it went through the matrix more than once."
+)
+TABLE_HEADER: tuple[Content, ...] = (
+    "Epoch",
+    "Mining",
+    "Solver",
+    "Solve time",
+    ("Mining's share", tooltip(_SHARE_HELP)),
+    ("Total cost", tooltip(_TOTAL_HELP)),
+    ("Optimality gap", tooltip(_GAP_HELP)),
+)
+
+
+def summary(epochs: pd.DataFrame) -> str:
+    finished, newest = epochs[epochs["finished_at"].notna()], epochs.iloc[-1]
+    time = f"Mining has taken {_share_of_time(finished)} of the time. " if len(finished) else ""
+    if newest["mode"] != "lap":
+        return f"{time}Epoch {newest.name:,} got random pairs, so no assignment was solved."
+    opening = f"{time}Epoch {newest.name:,}'s pairs cost {wording.cost(_total(newest))} in all"
+    if newest["hardness"] < 1:
+        return f"{opening}: at hardness {newest['hardness']:g} they are easier than the hardest possible, on purpose."
+    bound = f"at most {newest['gap']:.2g} above the lowest" if newest["gap"] else "the lowest"
+    return f"{opening}, which is {bound} total that unused pairs allow."
 
 
 def solver_stats(epochs: pd.DataFrame) -> list[Stat]:
-    newest, finished = epochs.iloc[-1], stage_seconds(epochs[epochs["finished_at"].notna()])
-    solving, total = finished["solve_seconds"].sum(), finished.to_numpy().sum()
-    _, _, solver, seconds, _, gap, scans = table_rows(epochs.tail(1))[0]
-    return [
-        Stat("Solver", solver, f"in epoch {newest.name:,}"),
-        Stat("Solve time", seconds, f"for {newest['pairs']:,} images"),
-        Stat("Gap", gap, "from the best total, at most"),
-        Stat("Scans", scans, "of the whole matrix"),
+    newest, finished = epochs.iloc[-1], epochs[epochs["finished_at"].notna()]
+    embedding, solving = (wording.duration(finished[stage].sum()) for stage in ("embed_seconds", "solve_seconds"))
+    tiles = [
         Stat(
-            "Share of the run",
-            wording.percent(solving / total) if total else wording.MISSING,
-            f"{wording.duration(solving)} of {wording.duration(total)}",
+            "Mining's share of the time", _share_of_time(finished), f"embed {embedding}, solve {solving}", _SHARE_HELP
+        ),
+        Stat("Solver", _solver(newest), f"in epoch {newest.name:,}", _SOLVER_HELP),
+        Stat("Solve time", wording.duration(newest["solve_seconds"]), f"for {newest['pairs']:,} images", _TIME_HELP),
+    ]
+    if newest["mode"] == "lap":
+        of_what = "on the costs with noise" if newest["hardness"] < 1 else "at most, from the best total"
+        tiles.append(Stat("Optimality gap", f"{newest['gap']:.2g}", of_what, _GAP_HELP))
+        tiles.append(Stat("Costs computed", f"{newest['scans']:.0%}", "of the matrix", _READS_HELP))
+    return tiles
+
+
+def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
+    shown = [
+        Chart(
+            "shares",
+            "Where the time goes",
+            share_figure(epochs[epochs["finished_at"].notna()]),
+            "Mining is Solve and Embed together. Most of each bar should be Train.",
+            f"{_SHARE_HELP} Save is checkpoints and the records for these pages.",
+        ),
+        Chart(
+            "solve-time",
+            "Solve time",
+            by_solver_figure(epochs, epochs["solve_seconds"], "Seconds"),
+            "A solve on new costs takes longest, as it starts from nothing.",
+            _TIME_HELP,
         ),
     ]
+    if (solved := epochs["mode"] == "lap").any():
+        gaps = by_solver_figure(epochs, epochs["gap"][solved], "Total cost", exponentformat="e")
+        how = "Zero is exact. Below hardness 1, it is of the costs with noise added."
+        shown.append(Chart("gap", "Optimality gap", gaps, how, _GAP_HELP))
+        reads = by_solver_figure(epochs, epochs["scans"][solved], "Of the matrix", tickformat=".0%", hoverformat=".0%")
+        how = "How much of the cost matrix each solve needed. Less is faster."
+        shown.append(Chart("scans", "Costs computed", reads, how, _READS_HELP))
+    return shown
 
 
 def table_rows(epochs: pd.DataFrame) -> list[tuple[str, ...]]:
+    def gap(epoch: pd.Series) -> str:
+        noise = " (with noise)" if epoch["hardness"] < 1 else ""
+        return f"{epoch['gap']:.2g}{noise}" if epoch["mode"] == "lap" else wording.MISSING
+
+    shares = mining_share(epochs)
     return [
         (
-            f"{epoch.Index:,}",
-            wording.mining(epoch.mode, epoch.hardness),
-            epoch.solver,
-            wording.duration(epoch.solve_seconds),
-            wording.percent(epoch.share),
-            f"{epoch.gap:.2g}" if epoch.mode == "lap" else wording.MISSING,
-            f"{epoch.scans:.1f}" if epoch.mode == "lap" else wording.MISSING,
+            f"{number:,}",
+            wording.mining(epoch["mode"], epoch["hardness"]),
+            _solver(epoch),
+            wording.duration(epoch["solve_seconds"]),
+            wording.percent(shares[number]),
+            wording.cost(_total(epoch)),
+            gap(epoch),
         )
-        for epoch in epochs.assign(share=solve_share(epochs)).itertuples()
+        for number, epoch in epochs.iterrows()
     ]
 
 
-def by_solver_figure(epochs: pd.DataFrame, column: str, y_title: str, **y_options: object) -> Figure:
-    """A column by epoch, with a line for each solver."""
+def by_solver_figure(epochs: pd.DataFrame, values: pd.Series, y_title: str, **y_options: Any) -> Figure:
+    """Values of some of `epochs`, with a line for each solver."""
+    solvers = sorted(set(epochs["solver"][values.index]), key=lambda name: (name == "random", name))
     lines = [
-        figures.line(epochs[column].where(epochs["solver"] == solver), solver, "all" if solver == "random" else ink)
-        for solver, ink in zip(
-            sorted(set(epochs["solver"]), key=lambda name: (name == "random", name)), SOLVER_INKS * 2, strict=False
+        figures.line(
+            values.reindex(epochs.index).where(epochs["solver"] == solver), solver, "all" if solver == "random" else ink
         )
+        for solver, ink in zip(solvers, _SOLVER_INKS, strict=False)
     ]
-    return figures.by_epoch(lines, y_title, height=230, rangemode="tozero", hoverformat=".3g", **y_options)
+    y_options = {"rangemode": "tozero", "hoverformat": ".3g"} | y_options
+    return with_mining(figures.by_epoch(lines, y_title, height=230, **y_options), epochs)
 
 
 def share_figure(finished: pd.DataFrame) -> Figure:
@@ -79,6 +149,20 @@ def share_figure(finished: pd.DataFrame) -> Figure:
         }
         for column, (name, ink) in STAGES.items()
     ]
-    drawn = figures.by_epoch(bars, "Share of the time", height=230, tickformat=".0%", hoverformat=".1%", range=[0, 1])
+    y_axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.14]}  # with room for the spans' labels
+    drawn = figures.by_epoch(bars, "Share of the time", height=230, **y_axis)
     drawn["layout"] |= {"barmode": "stack", "bargap": 0.15}
-    return drawn
+    return with_mining(drawn, finished)
+
+
+def _share_of_time(finished: pd.DataFrame) -> str:
+    total = stage_seconds(finished).to_numpy().sum()
+    return wording.percent(mining_seconds(finished).sum() / total) if total else wording.MISSING
+
+
+def _solver(epoch: pd.Series) -> str:
+    return epoch["solver"] if epoch["mode"] == "lap" else "None"
+
+
+def _total(epoch: pd.Series) -> float:
+    return epoch["different_cost"] * epoch["pairs"]

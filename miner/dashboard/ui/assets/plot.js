@@ -2,6 +2,9 @@
 const charts = new Map();
 let library;
 
+// In pixels: a square chart takes the window's height, less what the page has above it.
+const [ABOVE_SQUARE, MIN_SQUARE_HEIGHT] = [290, 440];
+
 const CONFIG = {
   displaylogo: false,
   showTips: false,
@@ -25,6 +28,12 @@ function themed(figure, parent) {
   return resolved;
 }
 
+function sizeOf({ height, margin: { l, r, t, b } }, width) {
+  if (height) return { width };
+  const side = Math.min(width - l - r, Math.max(MIN_SQUARE_HEIGHT, innerHeight - ABOVE_SQUARE) - t - b);
+  return { width: side + l + r, height: side + t + b };
+}
+
 function listen(chart) {
   // From the pointer's own position: the event's points are those of the last hover, which may lag behind a tap.
   chart.on("plotly_click", ({ event }) => {
@@ -44,7 +53,7 @@ function newChart(name) {
   const chart = Object.assign(document.createElement("div"), { className: "pm-plot" });
   chart.dataset.name = name;
   new ResizeObserver(() => {
-    if (chart.width && chart.clientWidth && chart.width !== chart.clientWidth) chart.draw();
+    if (window.Plotly && chart.width !== chart.clientWidth) chart.draw();
   }).observe(chart);
   return charts.set(name, chart).get(name);
 }
@@ -54,7 +63,7 @@ export default async function ({ data, parentElement, setTriggerValue }) {
   if (chart.parentElement !== parentElement) parentElement.append(chart);
   chart.report = (event) => setTriggerValue("event", event);
   chart.draw = async () => {
-    if (!chart.isConnected) return;
+    if (!chart.isConnected || !chart.clientWidth) return;
     const figure = themed(data.figure, parentElement);
     if (chart.shown === figure && chart.width === chart.clientWidth) return;
     const isNew = !chart.shown;
@@ -66,7 +75,7 @@ export default async function ({ data, parentElement, setTriggerValue }) {
     chart.written = written;
     layout.font.family = getComputedStyle(chart).fontFamily;
     const config = data.reports ? { ...CONFIG, displayModeBar: false, doubleClick: false, doubleClickDelay: 250 } : CONFIG;
-    await Plotly.react(chart, traces, { uirevision: data.run, ...layout, width: chart.width }, config);
+    await Plotly.react(chart, traces, { uirevision: data.run, ...layout, ...sizeOf(layout, chart.width) }, config);
     if (isNew && data.reports) listen(chart);
   };
   chart.ariaBusy = "true";

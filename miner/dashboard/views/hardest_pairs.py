@@ -1,0 +1,83 @@
+"""The hardest pairs page: its filters, its summary, and why a list may be empty."""
+
+from typing import NoReturn
+
+import pandas as pd
+
+from miner.dashboard.queries.pairs import Filters, named
+from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.ui import url, wording
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.gallery import identity_link
+from miner.dashboard.ui.markup import tag
+from miner.dashboard.ui.widgets import NothingToShow, empty_state
+from miner.data.words import count_of
+from miner.runs.pair_table import exported_pairs
+from miner.spreadsheets import to_csv
+
+LISTS = {"different": "Different identities", "matching": "Same identity", "matrix": "Closest overall"}
+MOST_NAMES_OFFERED = 10_000
+_NOT_TRAINED = {
+    "val": "held out for validation",
+    "test": "held out for testing",
+    "excluded": "excluded by a verdict",
+    "unused": "left out, as it would leak into validation",
+}
+
+
+def show_filters(view: RunView) -> Filters:
+    resets = ("page",)
+    return Filters(
+        url.search("Identity", "name", resets, _identities(view.images).head(MOST_NAMES_OFFERED).to_dict()),
+        url.search("File name", "file", resets),
+        url.number_box("Cost from", "min_cost", resets),
+        url.number_box("Cost to", "max_cost", resets),
+    )
+
+
+def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
+    """Of a whole list, before any filter."""
+    hardest, count = wording.cost(pairs["cost"].iloc[0]), len(pairs)
+    ranked = "" if pairs["cost"].isna().all() else f"; the hardest costs {hardest}"
+    if which == "matrix":
+        return f"Of all pairs of two identities, chosen or not, the closest costs {hardest}."
+    if which == "matching":
+        return f"Epoch {view.epoch} has {count_of(count, 'pair')} of the same identity{ranked}."
+    how = "mined" if view.epochs.at[view.epoch, "mode"] == "lap" else "random"
+    return f"Epoch {view.epoch} has {count_of(count, f'{how} pair')} of two different identities{ranked}."
+
+
+def how_to_read(view: RunView, which: str) -> str:
+    order = "Least alike first: a high" if which == "matching" else "Most alike first: a low"
+    sentences = [
+        f"{order} cost is hard. Click a pair to see it large, or a name for that identity.",
+        "Costs are from the training batches, and places from the last full pass."
+        * (which != "matrix" and view.mined_on_newer_costs),
+        "Places are left out, as this epoch's matrix is no longer kept, or is damaged."
+        * bool(view.refresh and not view.costs),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def explain_no_pairs(view: RunView, filters: Filters) -> NoReturn:
+    identities = _identities(view.images)
+    found = identities[named(identities.index.to_series(), filters.identity)]
+    if filters.identity and found.empty:
+        empty_state("No such identity", f"No identity of this run has “{filters.identity}” in its name.")
+    if filters.identity and found.ne("").all():
+        lines = (tag("p", identity_link(name), f" is {reason}.") for name, reason in found.head(5).items())
+        clickable("untrained", tag("div.pm-empty", tag("strong", "Not in training, so in no pair"), lines))
+        raise NothingToShow
+    empty_state("No pair passes the filters", "Clear the identity or the file name, or widen the costs.")
+
+
+def pairs_file(view: RunView, pairs: pd.DataFrame, kind: str) -> bytes:
+    return to_csv(exported_pairs(view.images, pairs, view.epoch, kind)).encode("utf-8-sig")
+
+
+def _identities(images: pd.DataFrame) -> pd.Series:
+    """For each identity, why it is not trained on, or "" if it is."""
+    known = images[images["identity"] != ""]
+    trained = known["role"].eq("train").groupby(known["identity"]).sum()
+    reasons = known.groupby("identity")["role"].first().map(_NOT_TRAINED).fillna("")
+    return reasons.mask(trained == 1, "a single image, which makes no matching pair").mask(trained > 1, "")
