@@ -12,7 +12,7 @@ from miner.runs.status import Status
 
 
 def partners_by_epoch(run: Run, status: Status, kind: str, images: np.ndarray, image_count: int) -> np.ndarray:
-    """(epochs, images): each one's `matching` or `different` partner, or -1 where it had none or the file is damaged."""
+    """(epochs, images): each one's `matching` or `different` partner, or -1 if it had none or the file is damaged."""
     finished = _finished_epochs(run, status.uid, kind)
     partners = np.full((status.epochs_mined, len(images)), -1, np.int32)
     for epoch in range(1, status.epochs_mined + 1):

@@ -10,10 +10,9 @@ from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui.fields import with_field_names
 from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.widgets import NothingToShow, notice
-from miner.errors import InputError
+from miner.errors import explain
 from miner.runs.logs import end_of_log
 
-USERS_PROBLEMS = (InputError, OSError)
 
 
 @contextmanager
@@ -29,13 +28,13 @@ def explained(title: str = "This cannot be shown.") -> Iterator[None]:
 
 
 def log_if_bug(error: Exception) -> None:
-    if not isinstance(error, USERS_PROBLEMS):
+    if explain(error) is None:
         logging.getLogger(__name__).error("A bug in the dashboard", exc_info=error)
 
 
 def show_error(title: str, error: Exception) -> None:
-    if isinstance(error, USERS_PROBLEMS):
-        notice("error", title, with_field_names(str(error)))
+    if (cause := explain(error)) is not None:
+        notice("error", title, with_field_names(cause))
         return
     notice("error", "This is a bug in Pair Miner.", "It is not your doing. Please report it, with the traceback.")
     with st.expander("Traceback"):

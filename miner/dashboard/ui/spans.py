@@ -7,7 +7,7 @@ from miner.dashboard.queries.curves import mining_spans
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.components import Figure
 
-# A span has a label only if this many characters for each chart's width would fit inside it.
+# About this many characters fit across a chart. A span has a label only if the label fits above it.
 _CHARACTERS_ACROSS = 62
 
 
@@ -33,7 +33,8 @@ def with_mining(figure: Figure, epochs: pd.DataFrame) -> Figure:
         traces += [_shading(spans[spans["mode"] == mode], ink) for mode, ink in (("lap", "chosen"), ("random", "all"))]
         labels = [label for span in spans.itertuples() if (label := _label(*span[1:], len(epochs)))]
     over = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
-    return {"data": traces, "layout": figure["layout"] | {"yaxis2": over, "annotations": labels}}
+    below_labels = figure["layout"]["yaxis"] | {"domain": [0, 0.9 if labels else 1]}
+    return {"data": traces, "layout": figure["layout"] | {"yaxis": below_labels, "yaxis2": over, "annotations": labels}}
 
 
 def _shading(spans: pd.DataFrame, ink: str) -> figures.Trace:
@@ -51,5 +52,5 @@ def _label(first: int, last: int, mode: str, hardness: float, epochs: int) -> di
     choices = (wording.mining(mode, hardness), *([f"Hardness {hardness:g}"] if mode == "lap" else []))
     if (text := next((text for text in choices if len(text) <= room), None)) is None:
         return None
-    place = {"x": (first + last) / 2, "xanchor": "center", "y": 1, "yref": "paper", "yanchor": "top"}
+    place = {"x": (first + last) / 2, "xanchor": "center", "y": 0.9, "yref": "paper", "yanchor": "bottom"}
     return {"text": text, "showarrow": False, "font": {"color": figures.colour("text"), "size": 11}, **place}

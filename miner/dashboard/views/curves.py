@@ -17,7 +17,7 @@ SCORE_HELP = {
     ),
     "precision_at_1_with_distractors": "Precision@1 when the training images are searched too, which is harder.",
 }
-_LOSS = "Lower is better, but harder pairs raise it, so compare only epochs that were mined alike."
+_LOSS = "Lower is better, but harder pairs raise it: compare epochs mined alike."
 _STYLES = (("matching", "solid"), ("third", "dot"), ("used", "dash"))
 _MARKS_HELP = "Shaded spans show where the mining changed: grey is random pairs. Point at an epoch for its mining."
 

@@ -11,7 +11,7 @@ from miner.dashboard.ui.widgets import Chart, Stat
 NAMES = {"all": "Random pairs", "chosen": "Mined pairs", "matching": "Matching pairs"}
 RIDGES = 8
 _TALL, _SHORT = 330, 220
-_SHARE = {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.03, 1.14]}
+_SHARE = {"tickformat": ".0%", "hoverformat": ".1%", "range": [-0.03, 1.03]}
 _KINDS_HELP = (
     "Mined pairs are the pairs of two identities that the epoch chose to train on. Random pairs are any two images of "
     "two identities. Matching pairs are the epoch's pairs of one identity. A low cost means alike."
@@ -50,8 +50,9 @@ def summary(drift: Drift, epoch: int) -> str:
 def drift_stats(drift: Drift, epoch: int) -> list[Stat]:
     row = drift.epochs.loc[epoch]
     random_cost = wording.cost(drift.random_cost()[epoch])
+    chosen = "Mined pair cost" if row["mode"] == "lap" else "Chosen pair cost"
     tiles = [
-        Stat("Mined pair cost", wording.cost(row["different_cost"]), f"mean; random: {random_cost}", _KINDS_HELP),
+        Stat(chosen, wording.cost(row["different_cost"]), f"mean; random: {random_cost}", _KINDS_HELP),
         Stat("Matching pair cost", wording.cost(row["matching_cost"]), "mean; should fall", _KINDS_HELP),
         Stat(
             "Harder than random", wording.percent(drift.harder_than_random()[epoch]), "50% is no harder", _HARDER_HELP
@@ -94,7 +95,7 @@ def drift_charts(drift: Drift, staleness: Staleness | None) -> list[Chart]:
     if staleness:
         how = "Costs are fresh while “Trained on” stays near “Mined”, and stale as it rises to “Random”."
         shown.append(Chart("staleness", "Staleness", staleness_figure(drift), how, _STALENESS_HELP))
-        how = "A pair above the line had become easier when it was trained on. Strong blue is many pairs."
+        how = "A pair above the line had become easier when it was trained on. A strong colour is many."
         title = f"Staleness in epoch {staleness.epoch}"
         shown.append(Chart("stale-pairs", title, staleness_by_pair_figure(staleness), how, _STALENESS_HELP))
     return shown

@@ -57,7 +57,8 @@ def worked_example() -> list[Step]:
         record(
             "Solve",
             "This is a linear assignment problem (LAP): take one free cell in every row and every column, at the "
-            f"least total. Here that is {pairs}, for {assignment.total:.2f}. Epoch {epoch} trains on these, and on as many matching pairs.",
+            f"least total. Here that is {pairs}, for {assignment.total:.2f}. Epoch {epoch} trains on these, "
+            "and on as many matching pairs.",
         )
         cells[(cells == "chosen") | (cells == "chosen").T] = "used"
         record(

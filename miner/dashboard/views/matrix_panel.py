@@ -98,7 +98,7 @@ def how_to_read(view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks
     block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
     square = "one pair" if pooled.exact else f"the hardest of about {block} by {block} pairs"
     sentences = [
-        f"Each square is {square}: the stronger the blue, the more alike. Drag to zoom, click to see the images.",
+        f"Each square is {square}, coloured by cost. Drag to zoom, click to see the images.",
         f"One mark in {marks.one_in} is drawn." if layers and marks.one_in > 1 else "",
         "" if costs.exact else "Of this run's costs, only nearest impostors and chosen pairs are kept cell by cell.",
         f"Epoch {view.epoch} chose on newer costs, from the training batches." if view.mined_on_newer_costs else "",
@@ -126,12 +126,12 @@ def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size:
         "aside.pm-cell",
         tag("h2.pm-heading", title, tooltip(f"{COST_HELP} {FACTS_HELP}")),
         tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts))),
-        tag("div.pm-stacked" if pictures.aspect() > 1 else "div.pm-two", sides),
         tag(
             "nav.pm-pager",
             link("pm-button", "Open pair", to=open_pair(a, b)),
             link("pm-button", "Zoom to cell", to=close_up),
             link("pm-button", "Back to the hardest cell", to={"cell": None}) if clicked else None,
         ),
+        tag("div.pm-stacked" if pictures.aspect() > 1 else "div.pm-two", sides),
         style=f"--aspect: {pictures.aspect():.3f}",
     )

@@ -86,7 +86,7 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
             "solve-time",
             "Solve time",
             by_solver_figure(epochs, epochs["solve_seconds"], "Seconds"),
-            "A solve on new costs takes longest, as it starts from nothing.",
+            "The first solve is slow, as it loads or compiles the solver.",
             _TIME_HELP,
         ),
     ]
@@ -149,7 +149,7 @@ def share_figure(finished: pd.DataFrame) -> Figure:
         }
         for column, (name, ink) in STAGES.items()
     ]
-    y_axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.14]}  # with room for the spans' labels
+    y_axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1]}
     drawn = figures.by_epoch(bars, "Share of the time", height=230, **y_axis)
     drawn["layout"] |= {"barmode": "stack", "bargap": 0.15}
     return with_mining(drawn, finished)
