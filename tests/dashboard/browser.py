@@ -1,6 +1,7 @@
 """The real server and a real browser, for the tests and for the page benchmark."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -54,6 +55,16 @@ def dashboard(runs: Path, program: Path | None = None):
     finally:
         server.kill()
         server.wait()
+
+
+def control(place, name):
+    """The button or link with this label, whatever icon comes before it."""
+    label = re.compile(f"(^| ){re.escape(name)}$")
+    return place.get_by_role("button", name=label).or_(place.get_by_role("link", name=label)).first
+
+
+def press(place, name):
+    control(place, name).click()
 
 
 def stop_miner(run):

@@ -1,11 +1,24 @@
+import logging
 import os
 
 import pandas as pd
 import pytest
 
-from tests.dashboard.browser import DRAWN, dashboard, launch_chromium
+from miner.runs.commands import send
+from miner.runs.launch import start_detached
+from miner.runs.settings import Settings
+from miner.runs.status import read_status
+from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner
 from tests.dashboard.small_runs import ODD_NAMES, train
-from tests.sample_data import write_folder
+from tests.sample_data import wait_until, write_folder
+
+
+@pytest.fixture(autouse=True)
+def no_bug_is_logged(caplog):
+    """A page catches a bug in order to show it, so the log is where a test finds it."""
+    yield
+    errors = [record for record in caplog.get_records("call") if record.levelno >= logging.ERROR]
+    assert not [record.exc_info for record in errors if record.name.startswith("miner.dashboard")]
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +44,26 @@ def run(runs, labels):
     return train(runs / "__small__", labels, epochs=6, refresh_every=3, hardness=1)
 
 
+@pytest.fixture(scope="session")
+def paused_miner(runs, labels):
+    settings = Settings(data=str(labels), size="16", epochs=100_000, refresh_every=5, device="cpu", hardness=0.5)
+    run = start_detached(runs / "live", settings)
+    try:
+        wait_until(lambda: read_status(run).epochs_done >= 3 or not read_status(run).active)
+        send(run, "pause")
+        yield run
+    finally:
+        stop_miner(run)
+
+
+@pytest.fixture
+def live(paused_miner):
+    """A real miner with very short epochs, training flat out. Between tests it is paused, to free the cores."""
+    send(paused_miner, "unpause")
+    yield paused_miner
+    send(paused_miner, "pause")
+
+
 @pytest.fixture
 def own_runs(tmp_path, monkeypatch):
     """An empty runs folder for pages that run in this process."""
@@ -46,7 +79,9 @@ def browser():
         if not (chromium := launch_chromium(playwright)):
             missing = "There is no browser: install Chromium, or run `playwright install chromium`."
             pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
-        yield chromium.new_context(viewport={"width": 1280, "height": 800})
+        yield chromium.new_context(
+            viewport={"width": 1280, "height": 800}, permissions=["clipboard-read", "clipboard-write"]
+        )
         chromium.close()
 
 
@@ -64,8 +99,9 @@ def visit(browser, server):
     expect.set_options(timeout=60_000)
     tabs, faults = [], []
 
-    def open_tab(path):
+    def open_tab(path, *, slowdown=1):
         tab = browser.new_page()
+        browser.new_cdp_session(tab).send("Emulation.setCPUThrottlingRate", {"rate": slowdown})
         tab.set_default_timeout(60_000)
         tab.on("pageerror", faults.append)
         tab.on("request", lambda sent: sent.url.startswith((server, "data:", "blob:")) or faults.append(sent.url))

@@ -24,11 +24,11 @@ def train(folder, data, **flags):
     return Run.open(folder)
 
 
-def own_loop(folder, *, items=24, epochs=3, cost="cosine", refresh_every=2, refresh=True, text="item", solver="auto"):
+def own_loop(folder, *, items=24, epochs=3, refresh_every=2, refresh=True, text="item", **miner_options):
     """A loop over fixed embeddings of texts, two an identity, whose epochs do nothing but mine."""
     rng = np.random.default_rng(0)
     embeddings = np.repeat(rng.normal(size=(items // 2, 8)), 2, axis=0) + rng.normal(0, 0.5, (items, 8))
-    pair_miner = miner.PairMiner(np.arange(items) // 2, mode="lap" if refresh else "random", cost=cost, solver=solver)
+    pair_miner = miner.PairMiner(np.arange(items) // 2, mode="lap" if refresh else "random", **miner_options)
     texts = [f"{text} {n}" for n in range(items)]
     with miner.watch(folder, pair_miner, texts=texts, refresh_every=refresh_every) as monitor:
         for epoch in range(1, epochs + 1):

@@ -54,5 +54,6 @@ def test_a_slow_solver_and_the_button_that_takes_the_advice(own_runs):
         session.mark_running()
         app = open_page("pages/40_Solver.py")
         assert "Solving takes" in html_of(app)
-        assert "Solving takes" not in html_of(app.button(f"advice-{SLOW}").click().run())
+        take = next(button for button in app.button if button.label == "Switch to random")
+        assert "Solving takes" not in html_of(take.click().run())
     assert read_status(run).mode == "random"

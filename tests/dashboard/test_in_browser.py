@@ -1,26 +1,40 @@
-"""Each page's main action, in a real browser, with a real miner process."""
+"""Every control of the shell and the monitoring pages, in a real browser, beside a real miner."""
 
 import io
 import re
-from urllib.parse import quote, urlsplit
+import shutil
+from urllib.parse import parse_qsl, urlsplit
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from miner.runs.commands import send
-from miner.runs.history import read_epochs, read_images, read_pairs, read_refreshes
-from miner.runs.launch import start_detached
+from miner.runs.history import read_epochs, read_pairs, read_refreshes
 from miner.runs.run import Run
-from miner.runs.settings import Settings
 from miner.runs.status import read_status
-from tests.dashboard.browser import DRAWN, stop_miner
+from tests.dashboard.browser import DRAWN, control, press, stop_miner
 from tests.dashboard.small_runs import ODD_NAMES, own_loop
 from tests.sample_data import wait_until
 
 
-def press(tab, name):
-    tab.get_by_role("button", name=re.compile(f"(^| ){re.escape(name)}$")).first.click()
+def parameters(tab):
+    return dict(parse_qsl(urlsplit(tab.url).query))
+
+
+def state(tab):
+    return tab.locator(".stSidebar .pm-state strong")
+
+
+def await_updates(tab, count=1):
+    """Wait until the page has been drawn again with newer epochs, `count` times."""
+    for _ in range(count):
+        newest = tab.locator(".pm-epoch small")
+        expect(newest).not_to_have_text(newest.inner_text())
+
+
+def sent(run, command):
+    return [row[0] for row in run.query("SELECT value FROM commands WHERE name = ?", command)]
 
 
 def plot_area(tab, name):
@@ -43,177 +57,221 @@ def x_range(tab, name):
     return tab.locator(f".pm-plot[data-name={name}]").evaluate("chart => chart.layout.xaxis.range")
 
 
-@pytest.fixture(scope="module")
-def paused_miner(runs, labels, server):
-    settings = Settings(data=str(labels), size="16", epochs=100_000, refresh_every=100_000, device="cpu", hardness=0.5)
-    run = start_detached(runs / "live", settings)
-    try:
-        wait_until(lambda: read_status(run).epochs_done >= 3 or not read_status(run).active)
-        send(run, "pause")
-        yield run
-    finally:
-        stop_miner(run)
-
-
-@pytest.fixture
-def live(paused_miner):
-    """The shared miner, paused again after the test so that it leaves the cores to the browser."""
-    yield paused_miner
-    send(paused_miner, "pause")
-
-
 def test_a_deep_link_opens_its_run_epoch_and_pair_on_a_fresh_server(visit, run):
     a, b, cost = next(read_pairs(run, 2, "different").itertuples(index=False))
-    tab = visit(f"Hardest_pairs?run={run.name}&epoch=2&pair={a}-{b}")
-    dialog = tab.get_by_role("dialog")
-    expect(dialog.locator(".pm-summary")).to_contain_text(f"Cost {cost:.3f}")
-    expect(dialog.locator(".pm-large img").first).to_have_attribute("alt", read_images(run).path[a])
-    expect(dialog.locator(".pm-strip img")).to_have_count(6)
-    expect(dialog.locator(".pm-plot .scatterlayer .trace")).to_have_count(2)
-
-    press(dialog, "Original")
-    expect(dialog.get_by_text("24 by 24 pixels")).to_be_visible()
-    press(dialog, "Back to the pair")
-    dialog.locator("button.pm-name").first.click()
-    expect(dialog.locator(".pm-album img")).to_have_count(4)
-    expect(dialog.locator(".pm-card").first).to_contain_text("nearest impostors")
+    tab = visit(f"Hardest_pairs?run={run.name}&epoch=2&list=matching&pair={a}-{b}")
+    expect(tab.get_by_role("dialog")).to_contain_text(f"Cost {cost:.3f}")
     tab.keyboard.press("Escape")
-    expect(tab).to_have_url(re.compile(r"epoch=2$"))
-    tab.get_by_role("link", name="Drift").click()
+    expect(tab).to_have_url(re.compile(r"epoch=2&list=matching$"))
+    press(tab, "Copy link")
+    expect(control(tab, "Copied")).to_be_visible()
+    assert tab.evaluate("navigator.clipboard.readText()") == tab.url
+
+    press(tab, "Drift")
     expect(tab.get_by_text("Staleness in epoch 2")).to_be_visible()
     expect(tab.locator(".js-plotly-plot")).to_have_count(6)
-    press(tab, "Later")
+    press(tab, "Later →")
     expect(tab.get_by_text("Staleness in epoch 3")).to_be_visible()
+    tab.go_back()
+    expect(tab.get_by_text("Staleness in epoch 2")).to_be_visible()
+    press(tab, "Overview")
+    expect(tab.get_by_text("Epoch 2 is pinned")).to_be_visible()
+    press(tab, "Unpin")
+    expect(tab.get_by_text("identities in epoch 6")).to_be_visible()
+    press(tab, "Hardest pairs")
+    expect(tab.locator(".pm-finding")).to_contain_text("Epoch 6 has")
+    assert parameters(tab) == {"run": run.name, "list": "matching"}
+
+
+def test_updates_change_nothing_that_the_user_chose(visit, live):
+    chosen = {"run": "live", "epoch": "2", "name": "id", "list": "matching", "page": "2"}
+    tab = visit("Hardest_pairs?run=live&epoch=2&name=id&list=matching&page=2", slowdown=3)
+    file = tab.get_by_label("File name")
+    file.press_sequentially("half typ")
+    await_updates(tab, 3)
+    assert parameters(tab) == chosen
+    expect(file).to_have_value("half typ")
+    expect(file).to_be_focused()
+    expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
+
+    file.fill("")
+    tab.get_by_role("switch", name="Follow newest").click()
+    press(tab, "Different identities")
+    await_updates(tab, 2)
+    assert parameters(tab) == {"run": "live", "name": "id", "list": "different"}
+    expect(tab.get_by_role("switch", name="Follow newest")).to_be_checked()
+
+
+def test_a_page_left_alone_follows_the_miner_and_keeps_its_zoom_and_scroll(visit, live):
+    tab = visit("Drift?run=live")
+    send(live, "pause")  # a chart that is redrawn mid-drag forgets the drag
+    expect(state(tab)).to_have_text("Paused")
+    expect(tab.locator(".pm-epoch small")).to_have_text(f"of {read_status(live).epochs_mined}")
+    tab.wait_for_function(DRAWN)
+    drag(tab, "staleness", (0.3, 0.2), (0.7, 0.8))
+    scroll = "document.querySelector('.stMain').scrollTop"
+    before = x_range(tab, "staleness"), tab.evaluate(scroll)
+    tab.get_by_test_id("stSidebar").hover()
+    tab.get_by_test_id("stSidebarCollapseButton").get_by_role("button").click()
+    send(live, "unpause")
+    await_updates(tab, 2)
+    tab.wait_for_function(DRAWN)
+    assert before[1] > 0 and tab.evaluate(scroll) == pytest.approx(before[1], abs=40)
+    assert x_range(tab, "staleness") == before[0]
+    assert parameters(tab) == {"run": "live"}
+    tab.get_by_test_id("stExpandSidebarButton").click()  # the browser would remember it for the next tab
 
 
 def test_the_controls_steer_a_real_miner(visit, live):
     tab = visit("?run=live")
     assert tab.locator(".pm-card img").first.evaluate("image => image.naturalWidth") == 24
-    press(tab, "Refresh now")
-    expect(tab.get_by_role("button", name="Refresh requested")).to_be_disabled()
-    press(tab, "Random")
-    wait_until(lambda: read_status(live).mode == "random")
+    for label, mode in (("Random", "random"), ("Assignment (LAP)", "lap")):
+        before = len(sent(live, mode))
+        control(tab, label).dblclick()
+        expect(tab.locator(".st-key-mode button[kind=primary]")).to_contain_text(re.compile(f"check.*{label[:6]}"))
+        wait_until(lambda mode=mode: read_epochs(live)["mode"].iloc[-1] == mode)
+        assert len(sent(live, mode)) == before + 1
+    control(tab, "Pause").dblclick()
+    expect(state(tab)).to_have_text("Paused")
+    press(tab, "Recompute costs")
+    expect(control(tab, "Recompute requested")).to_be_disabled()
     press(tab, "Resume")
-    wait_until(lambda: read_epochs(live)["mode"].iloc[-1] == "random")
-    press(tab, "LAP")
-    wait_until(lambda: read_epochs(live)["mode"].iloc[-1] == "lap")
-    press(tab, "Pause")
-    expect(tab.locator(".stSidebar .pm-state strong").first).to_have_text("Paused")
-
-    modes = read_epochs(live)["mode"]
-    assert modes[modes != modes.shift()].tolist()[-3:] == ["lap", "random", "lap"]
-    assert "requested" in read_refreshes(live)["reason"].tolist()
-    expect(tab.locator(".pm-plot .annotation").first).to_have_text("Random")
+    wait_until(lambda: "requested" in read_refreshes(live)["reason"].tolist())
 
 
-def test_two_tabs_agree_and_neither_sends_a_setting_again(visit, live):
-    first, second = visit("Solver?run=live"), visit("How_it_works?run=live")
-    first.get_by_role("slider", name="Hardness").press("ArrowRight")
-    expect(second.locator(".st-key-controls .stSlider").first).to_contain_text("0.55")
+def test_the_hardness_slider_keeps_the_focus_and_no_other_tab_sends_it_back(visit, live):
+    first, second = visit("How_it_works?run=live"), visit("Solver?run=live")
+    slider = first.get_by_role("slider", name="Hardness")
+    slider.focus()
+    for expected in (0.55, 0.6):
+        first.keyboard.press("ArrowRight")
+        expect(slider).to_have_attribute("value", str(expected))
+    expect(second.get_by_role("slider", name="Hardness")).to_have_value("0.6")
     send(live, "hardness", 0.5)
     for tab in (first, second):
-        press(tab, "LAP")  # sends the tab's widgets, whether or not it has caught up
-        expect(tab.locator(".st-key-controls .stSlider").first).to_contain_text("0.50")
-    assert [row[0] for row in live.query("SELECT value FROM commands WHERE name = 'hardness'")] == [0.55, 0.5]
-
-
-def test_an_update_keeps_the_zoom_the_filter_and_the_scroll(visit, live):
-    drift, pairs = visit("Drift?run=live"), visit("Hardest_pairs?run=live&file=png&page=2")
-    drag(drift, "staleness", (0.3, 0.2), (0.7, 0.8))
-    scroll = "document.querySelector('.stMain').scrollTop"
-    before = x_range(drift, "staleness"), drift.evaluate(scroll)
-    pairs.get_by_placeholder("Identity").press_sequentially("half typ")
-    epoch = read_status(live).epochs_mined
-    send(live, "unpause")
-    wait_until(lambda: read_status(live).epochs_mined > epoch + 1)
-    send(live, "pause")
-    for tab in (drift, pairs):
-        expect(tab.locator(".pm-epoch").first).not_to_contain_text(f"Epoch {epoch} ")
-        tab.wait_for_function(DRAWN)
-
-    assert before[1] > 0
-    assert (x_range(drift, "staleness"), drift.evaluate(scroll)) == before
-    expect(pairs.get_by_placeholder("Identity")).to_have_value("half typ")
-    expect(pairs.get_by_placeholder("File name")).to_have_value("png")
-    expect(pairs.locator(".pm-pager").first).to_contain_text("25 to")
+        expect(tab.get_by_role("slider", name="Hardness")).to_have_value("0.5")
+    assert sent(live, "hardness") == [0.55, 0.6, 0.5]
 
 
 def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
-    tab = visit(f"Cost_matrix?run={run.name}&epoch=4&order=identity")
-    expect(tab.locator(".pm-legend").first).to_contain_text("Used since refresh 2: 0")
+    tab = visit(f"Cost_matrix?run={run.name}&epoch=4")
+    press(tab, "By identity")
+    for label, entries in (("None", 1), ("Chosen", 2), ("Always", 3), ("Used", 2), ("Close up", 3)):
+        press(tab, label)
+        expect(tab.locator(".pm-legend span")).to_have_count(entries)
+    expect(tab.locator(".pm-legend")).to_contain_text("Used since refresh 2: 0")
+    tab.wait_for_function(DRAWN)
     drag(tab, "matrix", (0.002, 0.002), (0.2, 0.2))
     expect(tab).to_have_url(re.compile("window=0-0-16"))
     expect(tab.locator(".heatmap-label")).to_have_count(16 * 12)
     tab.wait_for_function(DRAWN)
 
     tab.mouse.click(*plot_area(tab, "matrix")(13.5 / 16, 1.5 / 16))
+    expect(tab.get_by_text("Selected cell")).to_be_visible()
     expect(tab.locator(".pm-cell .pm-name")).to_have_text([ODD_NAMES[0], ODD_NAMES[3]])
     tab.mouse.move(*plot_area(tab, "matrix")(14.5 / 16, 2.5 / 16))
-    expect(tab.locator(".hovertext")).to_contain_text(f"A: {ODD_NAMES[0]}B: {ODD_NAMES[3]}")
+    expect(tab.locator(".hovertext")).to_contain_text(f"Row: {ODD_NAMES[0]}Column: {ODD_NAMES[3]}")
     tab.keyboard.press("ArrowRight")
-    expect(tab.locator(".pm-legend").first).to_contain_text(re.compile("Chosen in epoch 5.*refresh 2: [1-9]"))
-    assert "cell=1-13" in urlsplit(tab.url).query and x_range(tab, "matrix") == [0, 16]
-    press(tab, "Whole matrix")
-    expect(tab.locator(".heatmap-label")).to_have_count(0)
+    expect(tab.locator(".pm-legend")).to_contain_text(re.compile("Chosen in epoch 5.*refresh 2: [1-9]"))
+    assert parameters(tab)["cell"] == "1-13" and x_range(tab, "matrix") == [0, 16]
+
+    for label, side in (("Zoom to cell", 12), ("Zoom out", 48), ("Whole matrix", 80), ("Zoom in", 20)):
+        press(tab, label)
+        tab.wait_for_function(
+            f"(([from, to]) => to - from == {side})(document.querySelector('.pm-plot').layout.xaxis.range)"
+        )
+    press(tab, "Back to the hardest cell")
+    expect(tab.get_by_text("Hardest cell in view")).to_be_visible()
+    tab.get_by_role("slider", name="Epoch").press("Home")
+    expect(tab.locator(".pm-legend")).to_contain_text("Chosen in epoch 1")
+    press(tab, "Open pair")
+    expect(tab.get_by_role("dialog")).to_be_visible()
 
 
 def test_the_gallery_pages_filters_and_downloads_with_names_as_text(visit, run):
     tab = visit(f"Hardest_pairs?run={run.name}")
     costs = [float(cost) for cost in tab.locator(".pm-card b").all_inner_texts()]
     assert len(costs) == 24 and costs == sorted(costs)
-    tab.keyboard.press("ArrowRight")
+    assert "pair=" in tab.get_by_role("link", name="Open this pair").first.get_attribute("href")
+    tab.get_by_role("link", name="Next →").last.click()
     expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
+    expect(tab.locator(".pm-card").first).to_be_in_viewport()
+    press(tab, "Closest overall")
+    expect(tab.locator(".pm-finding")).to_contain_text("chosen or not")
+    tab.keyboard.press("ArrowRight")  # the focus is still on the link
+    expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
+    for label, position in (("Last", r"(\d+) of \1\D"), ("← Previous", r" to (\d+) of (?!\1)"), ("First", "^1 to")):
+        press(tab, label)
+        expect(tab.locator(".pm-pager").first).to_contain_text(re.compile(position))
+    tab.get_by_label("Cost from").fill("0.9")
+    tab.get_by_label("Cost to").fill("0.1")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_text("No pair passes the filters")).to_be_visible()
+    for label in ("Cost from", "Cost to"):
+        tab.get_by_label(label).fill("")
 
-    tab.get_by_text("Chosen matching").click()
+    press(tab, "Same identity")
     expect(tab.locator(".pm-card .pm-name")).to_have_count(24)
-    for name in reversed(ODD_NAMES[:3]):
-        tab.get_by_placeholder("Identity").fill(name)
+    identity = tab.get_by_label("Identity")
+    assert set(ODD_NAMES) < set(identity.evaluate("box => [...box.list.options].map((option) => option.value)"))
+    for name in ODD_NAMES[1::-1]:
+        identity.fill(name)
         tab.keyboard.press("Enter")
         expect(tab.locator(".pm-card .pm-name").first).to_have_text(name)
     assert tab.evaluate("window.hit") is None
 
-    tab = visit(f"Hardest_pairs?run={run.name}&list=matching&name={quote(ODD_NAMES[2])}")
+    identity.fill(ODD_NAMES[2])  # and no Enter
     with tab.expect_download() as download:
         press(tab, "CSV")
     table = pd.read_csv(io.BytesIO(download.value.path().read_bytes()))
-    assert table["identity_a"].tolist() == ["'" + ODD_NAMES[2]] * tab.locator(".pm-card").count()
+    expect(tab.locator(".pm-card .pm-name")).to_have_text([ODD_NAMES[2]] * len(table))
+    assert set(table["identity_a"]) == {"'" + ODD_NAMES[2]}
 
 
-def test_the_worked_example_steps_to_exhaustion(visit):
+def test_the_worked_example_steps_until_no_pairs_are_left(visit):
     tab = visit("How_it_works?step=2")
     press(tab, "Next →")
     expect(tab.locator(".pm-example p")).to_contain_text("for 0.72")
     expect(tab.locator("td.pm-chosen")).to_have_count(5)
-    press(tab, "Exhaust")
+    press(tab, "None left")
     expect(tab.locator("td.pm-used").first).to_be_visible()
     tab.keyboard.press("ArrowRight")
     expect(tab.locator("td.pm-free")).to_have_count(20)
+    press(tab, "← Back")
+    expect(tab.locator(".pm-example h2")).to_have_text("None left")
 
 
-def test_a_new_run_is_inspected_started_and_deleted(visit, runs, labels):
-    tab = visit("New_run")
-    tab.get_by_label("Folder or label file").fill(str(labels))
-    press(tab, "Inspect")
-    expect(tab.locator(".pm-stats")).to_contain_text("Images80")
-    expect(tab.locator("figcaption").first).to_have_text(ODD_NAMES[0])
-    tab.get_by_role("spinbutton", name="Epochs", exact=True).fill("2")
-    tab.get_by_label("Run name").fill("mine")
-    press(tab, "Start training")
-    expect(tab).to_have_url(re.compile(r"/\?run=mine"))
+def test_a_run_is_chosen_trained_on_after_an_early_stop_and_deleted(visit, runs, run):
+    name = "a copy with a long name & odd signs, which the list must show whole"
+    copy = Run.open(shutil.copytree(run.folder, runs / name))
+    tab = visit(f"Solver?run={run.name}&epoch=2")
+    press(tab, "Run")
+    press(tab, f"{name} Finished")
+    expect(control(tab, "Run")).to_have_text(name)
+    assert parameters(tab) == {"run": name}
     try:
-        expect(tab.locator(".stSidebar .pm-state strong").first).to_have_text("Finished")
+        tab.get_by_label("Further epochs").fill("5")  # and no Enter
+        control(tab, "Train more").dblclick()
+        press(tab, "Stop")
+        expect(state(tab)).to_have_text("Stopped")
+        press(tab, "Resume")
+        expect(state(tab)).to_have_text("Finished")
     finally:
-        stop_miner(Run.open(runs / "mine"))
-    tab.get_by_role("link", name="Solver").click()
-    expect(tab.locator(".pm-table tbody tr")).to_have_count(2)
-    expect(tab.locator(".js-plotly-plot")).to_have_count(4)
+        stop_miner(copy)
+    assert read_status(copy).epochs_done == 11
+    press(tab, "Next →")
+    expect(tab.locator(".pm-table tbody tr")).to_have_count(1)
 
-    tab.get_by_role("link", name="Overview").click()
-    tab.get_by_text("Delete run").click()
-    assert (runs / "mine").exists()
+    press(tab, "Overview")
+    tab.get_by_text("Settings", exact=True).click()
+    expect(tab.locator(".pm-log")).to_contain_text("epochs = 11")
+    for label in ("Delete run", "Cancel", "Delete run"):
+        press(tab, label)
+    expect(control(tab, "Delete for good")).to_be_visible()
+    assert copy.folder.exists()
     press(tab, "Delete for good")
-    expect(tab).not_to_have_url(re.compile("run=mine"))
-    assert not (runs / "mine").exists()
+    expect(control(tab, "Run")).not_to_have_text(name)
+    assert not copy.folder.exists()
 
 
 def test_a_run_that_is_deleted_while_shown_says_so(visit, runs):

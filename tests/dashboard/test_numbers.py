@@ -3,18 +3,24 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from miner.cli import main
 from miner.dashboard.queries import matrix
 from miner.dashboard.queries.curves import read_curves
-from miner.dashboard.queries.drift import read_drift, read_staleness
+from miner.dashboard.queries.drift import read_drift, read_staleness, typical_cost
 from miner.dashboard.queries.matrix import Window
 from miner.dashboard.queries.pairs import Filters, confusions, cost_history, filter_pairs, list_pairs, with_facts
-from miner.dashboard.views import drift_figures, solver
-from miner.dashboard.views.curves import curve_figure
+from miner.dashboard.ui import figures, wording
+from miner.dashboard.ui.spans import with_mining
+from miner.dashboard.views import solver
+from miner.dashboard.views.curves import curve_charts
+from miner.dashboard.views.drift import drift_charts
 from miner.dashboard.views.matrix_figure import matrix_figure
+from miner.dashboard.views.matrix_panel import ORDERS
 from miner.mining.costs import block_costs
 from miner.runs.history import read_pairs
 from miner.runs.run import Run
@@ -38,7 +44,7 @@ def large(tmp_path_factory):
     return view_of(own_loop(tmp_path_factory.mktemp("large") / "run", items=1100, epochs=2))
 
 
-@pytest.mark.parametrize("ordering", matrix.ORDERS)
+@pytest.mark.parametrize("ordering", ORDERS)
 @pytest.mark.parametrize("window", [Window(0, 0, 1100), Window(130, 411, 601), Window(7, 9, 10)])
 @pytest.mark.parametrize("computed_side", [100, 2000])
 def test_each_block_is_its_hardest_cell(large, ordering, window, computed_side, monkeypatch):
@@ -100,7 +106,7 @@ def test_filters(large):
     assert 2 <= len(identities(identity="7")) <= 4 and all("7" in both for both in identities(identity="7"))
     assert len(identities(file="ITEM 10")) > len(identities(file="item 10")) > 0
     assert not identities(file=".*")
-    assert len(identities(cost=(0.05, 0.1))) == pairs["cost"].between(0.05, 0.1).sum() > 0
+    assert len(identities(lowest_cost=0.05, highest_cost=0.1)) == pairs["cost"].between(0.05, 0.1).sum() > 0
 
 
 def test_a_pairs_history_has_each_refresh_and_each_choice(run):
@@ -125,6 +131,7 @@ def test_drift_agrees_with_the_costs_themselves(large):
     assert drift.quantile("chosen", 0.9)[2] == pytest.approx(chosen.quantile(0.9), abs=0.005)
     assert drift.random_cost()[2] == pytest.approx(every.mean(), abs=0.005)
     assert drift.harder_than_random()[2] == pytest.approx(1 - every.searchsorted(chosen).mean() / len(every), abs=0.005)
+    assert typical_cost(large.refreshes.loc[1]) == pytest.approx(np.median(every), abs=0.005)
     matching = np.sort(read_pairs(large.run, 2, "matching")["cost"])
     parted = (np.arange(len(matching)) / len(matching) - every.searchsorted(matching) / len(every)).max()
     assert drift.overlap()[2] == pytest.approx(1 - parted, abs=0.03)
@@ -135,21 +142,62 @@ def test_each_epoch_shows_the_labels_that_it_used(run, tmp_path):
     add_verdict(copy, "same", 20, 24)
     assert main(["resume", str(copy.folder), "--epochs", "7"]) == 0
     assert [view_of(copy, epoch).images["identity"].nunique() for epoch in (6, 7)] == [20, 19]
-    assert read_curves(view_of(copy)).changes.to_dict() == {7: "Labels corrected"}
+    assert read_curves(view_of(copy)).corrections.tolist() == [7]
+
+
+def test_drift_takes_costs_of_any_range_that_changes_between_refreshes(tmp_path):
+    scales = iter([100, 300])
+    run = own_loop(tmp_path / "run", items=200, cost=lambda a, b: next(scales) * (a[:, None] - b).norm(dim=2) - 900)
+    view = view_of(run)
+    drift = read_drift(view, view.epochs)
+    for epoch in (1, 3):
+        median = read_pairs(run, epoch, "different")["cost"].median()
+        assert drift.quantile("chosen", 0.5)[epoch] == pytest.approx(median, abs=0.01 * np.ptp(drift.cost_range))
+    assert drift.quantile("chosen", 0.5)[1] < -500 < drift.quantile("chosen", 0.5)[3]
+
+
+def test_each_span_is_labelled_and_shaded_over_its_own_epochs():
+    epochs = pd.DataFrame({"mode": ["lap"] * 10 + ["random"] * 6 + ["lap"] * 4, "hardness": 0.6}, range(1, 21))
+    epochs.loc[13:, "hardness"] = 1  # changes nothing while the pairs are random
+    drawn = with_mining(figures.by_epoch([], "Loss"), epochs)
+    labels = [(label["x"], label["xanchor"], label["text"]) for label in drawn["layout"]["annotations"]]
+    assert labels == [
+        (5.5, "center", "Assignment, hardness 0.6"),
+        (13.5, "center", "Random"),
+        (18.5, "center", "Hardness 1"),
+    ]
+    hover, _, random = drawn["data"]
+    assert hover["text"][9:11] == ["Assignment, hardness 0.6", "Random"]
+    assert (np.nanmin(random["x"]), np.nanmax(random["x"])) == (10.5, 16.5)
+
+
+@pytest.mark.parametrize("hardness", [0.5, 1])
+def test_the_solver_claims_a_bound_only_for_the_costs_shown(tmp_path, hardness):
+    view = view_of(own_loop(tmp_path / "run", items=60, epochs=1, hardness=hardness))
+    costs, total = whole_matrix(view), read_pairs(view.run, 1, "different")["cost"].sum()
+    best = costs[linear_sum_assignment(costs)].sum()
+    sentence = solver.summary(view.epochs)
+    assert f"cost {wording.cost(total)} in all" in sentence
+    assert ("the lowest total" in sentence) == (total == pytest.approx(best, abs=0.01)) == (hardness == 1)
+
+
+def test_minings_share_of_the_time_includes_embedding(run):
+    seconds = {"solve_seconds": 1, "embed_seconds": 3, "train_seconds": 5, "validate_seconds": 1, "record_seconds": 0}
+    epochs = view_of(run).epochs.assign(**seconds)
+    assert solver.solver_stats(epochs)[0].value == solver.table_rows(epochs)[0][4] == "40%"
 
 
 def test_figures_follow_plotlys_schema_and_label_their_axes(run):
     view = view_of(run)
-    drift, window = read_drift(view, view.epochs), Window(0, 0, 12)
+    window = Window(0, 0, 12)
     pooled = matrix.pool(view.costs, "alike", window)
-    charts = ("ridgeline", "bands", "difficulty", "saturation", "staleness")
-    for figure in (
-        *(getattr(drift_figures, f"{name}_figure")(drift) for name in charts),
-        drift_figures.staleness_by_pair_figure(read_staleness(view, 6)),
-        curve_figure(read_curves(view), ["loss"], "Loss"),
-        solver.share_figure(view.epochs),
-        solver.by_solver_figure(view.epochs, "gap", "Gap"),
-        matrix_figure(pooled, window, matrix.read_marks(view, pooled), ["chosen"], view.images, np.array([1, 2])),
-    ):
+    charts = (
+        *drift_charts(read_drift(view, view.epochs), read_staleness(view, 6)),
+        *curve_charts(view, read_curves(view)),
+        *solver.solver_charts(view.epochs.assign(mode=["lap", "random"] * 3)),
+    )
+    assert len(charts) == 11 and all(chart.how_to_read and chart.help for chart in charts)
+    heatmap = matrix_figure(pooled, window, matrix.read_marks(view, pooled), ["chosen"], view.images, np.array([1, 2]))
+    for figure in (heatmap, *(chart.figure for chart in charts)):
         layout = go.Figure(figure).layout
         assert layout.xaxis.title.text and layout.yaxis.title.text

@@ -3,38 +3,52 @@
 import shutil
 import subprocess
 import sys
+import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
+import miner
+from miner.dashboard.queries.selection import read_selection
 from miner.dashboard.shell import run_list
+from miner.dashboard.shell.actions import Outcomes
 from miner.dashboard.shell.navigation import PAGES
-from miner.dashboard.ui import url
 from miner.errors import InputError
+from miner.runs.history import read_images
 from miner.runs.launch import create_run
 from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.settings import Settings
 from miner.runs.snapshots import thin_snapshots
-from miner.runs.status import read_status
+from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import stop_miner
 from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_page, own_loop, train
-from tests.sample_data import wait_until
 
 OVERVIEW, MATRIX, PAIRS, DRIFT, SOLVER = (script for script, _, _ in PAGES[:5])
-NEW_RUN = "pages/80_New_run.py"
+NEW_RUN, HOW_IT_WORKS = "pages/80_New_run.py", "pages/90_How_it_works.py"
 
 
 def every_page(**parameters):
     """Each page's HTML, none of which may be an error."""
-    pages = {script: html_of(open_page(script, **parameters)) for script in (OVERVIEW, MATRIX, PAIRS, DRIFT, SOLVER)}
+    pages = {script: html_of(open_page(script, **parameters)) for script, _, _ in PAGES}
     assert not [html for html in pages.values() if "This cannot be shown" in html]
     return pages
 
 
+def every_run_page(**parameters):
+    return [html for script, html in every_page(**parameters).items() if script not in (NEW_RUN, HOW_IT_WORKS)]
+
+
 def button(app, label):
     return next(button for button in app.button if button.label == label)
+
+
+def delete(app):
+    button(app, "Delete run").click().run()
+    return button(app, "Delete for good").click().run()
 
 
 @pytest.fixture
@@ -79,7 +93,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
     finally:
         stop_miner(demo)
     app = open_page(OVERVIEW)
-    assert "No runs yet" in html_of(button(app, "Delete for good").click().run())
+    assert "No runs yet" in html_of(delete(app))
     assert "No runs yet" in html_of(open_page(OVERVIEW))
     assert not demo.folder.exists()
 
@@ -89,7 +103,7 @@ def test_a_failed_run_shows_its_cause_and_log_as_text(own_runs):
     with pytest.raises(InputError), Session(run):
         raise ValueError("<b>No disk</b>")
     run.log_file.write_text("<i>last words</i>")
-    for html in every_page().values():
+    for html in every_run_page():
         assert "&lt;b&gt;No disk" in html and "&lt;i&gt;last words" in html
 
 
@@ -97,10 +111,12 @@ def test_a_broken_run_does_not_hide_the_others(copied, own_runs):
     (own_runs / "broken").mkdir()
     (own_runs / "broken" / "run.sqlite").write_text("not a database, " * 100)
     app = open_page(OVERVIEW)
-    assert app.selectbox[0].options == ["broken", "copy"] and "Finished." in html_of(app)
-    assert "This run cannot be opened" in html_of(app.selectbox[0].select("broken").run())
+    assert read_selection("").states == {"broken": "unreadable", "copy": "finished"}
+    assert "Finished, with 6 epochs done" in html_of(app)
+    app = open_page(OVERVIEW, run="broken")
+    assert "This run cannot be opened" in html_of(app)
     (own_runs / "broken" / "notes.txt").write_text("mine")
-    assert button(app, "Delete for good").click().run().selectbox[0].options == ["copy"]
+    assert delete(app).query_params["run"] in ("copy", ["copy"])
     assert [file.name for file in (own_runs / "broken").iterdir()] == ["notes.txt"]
 
 
@@ -113,7 +129,7 @@ def test_a_run_that_is_deleted_while_it_is_shown_says_so(copied):
 def test_a_run_of_a_newer_format_asks_for_an_upgrade(copied):
     with copied.transaction() as database:
         database.execute("PRAGMA user_version = 99")
-    for html in every_page().values():
+    for html in every_run_page():
         assert "has run format 99" in html
 
 
@@ -123,8 +139,8 @@ def test_no_damaged_file_shows_as_a_fault_of_the_page(copied, files, damage):
     for file in list(copied.folder.glob(files)):
         kept = file.read_bytes()[: file.stat().st_size // 2 if damage == "halved" else 0]
         file.unlink() if damage == "deleted" else file.write_bytes(kept)
-    for script, _, _ in PAGES[:8]:
-        assert "terminal has the details" not in html_of(open_page(script, run="copy", pair="0-5"))
+    for script, _, _ in PAGES:
+        assert "This is a bug" not in html_of(open_page(script, run="copy", pair="0-5"))
 
 
 def test_a_damaged_snapshot_is_named(copied):
@@ -136,8 +152,8 @@ def test_a_damaged_snapshot_is_named(copied):
 def test_a_thinned_snapshot_is_explained_and_its_pairs_stay(own_runs):
     assert thin_snapshots(own_loop(own_runs / "thin", refresh_every=1), 0) == 1
     pages = every_page(epoch="2", pair="0-5")
-    assert "thinned away" in pages[MATRIX] and "nearest one kept is at epoch 1" in pages[MATRIX]
-    assert "pm-card" in pages[PAIRS] and "Ranks are left out" in pages[PAIRS]
+    assert "no longer kept" in pages[MATRIX] and "nearest one kept is at epoch 1" in pages[MATRIX]
+    assert "pm-card" in pages[PAIRS] and "Places are left out" in pages[PAIRS]
 
 
 def test_a_loop_that_never_refreshed_has_pairs_and_no_costs(own_runs):
@@ -148,10 +164,62 @@ def test_a_loop_that_never_refreshed_has_pairs_and_no_costs(own_runs):
     assert "only that loop can continue it" in pages[OVERVIEW]
 
 
-def test_learned_costs_show_what_is_known(own_runs):
-    own_loop(own_runs / "learned", cost=lambda a, b: 1 / (1 + 2.0 ** (a @ b.T)))
+@pytest.mark.parametrize("is_probability", [True, False])
+def test_a_cost_function_shows_what_is_known_and_only_a_probability_saturates(own_runs, is_probability):
+    def cost(a, b):
+        return 1 / (1 + 2.0 ** (a @ b.T)) if is_probability else -100 * a @ b.T
+
+    own_loop(own_runs / "function", cost=cost, cost_is_probability=is_probability)
     pages = every_page(pair="0-5", window="0-0-8", list="matrix")
-    assert "Costs are learned" in pages[MATRIX] and "rank 1" in pages[PAIRS]
+    assert "only nearest impostors" in pages[MATRIX] and "2nd closest" in pages[PAIRS]
+    assert ("easy to teach" in pages[DRIFT]) == is_probability
+
+
+def test_a_run_of_ready_costs_has_no_embeddings_and_shows_all_the_same(own_runs):
+    pair_miner = miner.PairMiner(np.arange(24) // 2)
+    with miner.watch(own_runs / "ready", pair_miner) as monitor:
+        monitor.refresh(costs=np.random.default_rng(0).uniform(-5000, 5000, (24, 24)))
+        monitor.next_epoch()
+        monitor.end_epoch()
+    assert "costs -4," in every_page(pair="0-5")[PAIRS]
+
+
+def test_epochs_that_fell_back_to_random_pairs_are_not_called_mined(own_runs):
+    own_loop(own_runs / "late", time_budget=1e-9)
+    pages = every_page()
+    assert "<dd>Random</dd>" in pages[OVERVIEW] and "passed its time budget" in pages[OVERVIEW]
+    assert "random pairs of two" in pages[PAIRS] and "no assignment was solved" in pages[SOLVER]
+
+
+@pytest.mark.parametrize("state", ["starting", "running", "paused", "stopping", "stopped"])
+def test_each_state_has_its_controls_on_every_page(copied, state):
+    update_status(copied, state=state, alive_until=time.time() + 600)
+    assert all(f"<strong>{state.capitalize()}" in html for html in every_page().values())
+    offered = {button.label for button in open_page(SOLVER).sidebar.button} & {"Pause", "Resume", "Stop"}
+    expected = {"paused": {"Resume", "Stop"}, "stopping": set(), "stopped": {"Resume"}}.get(state, {"Pause", "Stop"})
+    assert offered == expected
+
+
+def test_a_refused_resume_says_why_with_the_names_of_fields(copied):
+    update_status(copied, error="The data is gone: give --val-fraction 0.")
+    assert "could not be continued" in (html := html_of(open_page(DRIFT))) and "“Share held out” 0" in html
+
+
+@pytest.mark.parametrize(("error", "is_bug"), [(InputError("Mine"), False), (ValueError("Not broadcast"), True)])
+def test_only_bad_input_is_shown_as_the_users_problem(copied, monkeypatch, caplog, error, is_bug):
+    app = open_page(SOLVER)
+    monkeypatch.setattr("miner.dashboard.views.solver.summary", Mock(side_effect=error))
+    html = html_of(app.run())
+    assert bool(app.exception) == ("This is a bug" in html) == ("Traceback" in caplog.text) == is_bug
+    assert (str(error) in html) != is_bug
+    caplog.clear()
+
+
+def test_the_identity_filter_knows_who_is_held_out(own_runs, labels):
+    images = read_images(train(own_runs / "held out", labels, epochs=1, val_fraction=0.2))
+    held_out = images.query("role == 'val' and identity.str.startswith('id')")["identity"].iloc[0]
+    assert " is held out for validation." in html_of(open_page(PAIRS, name=held_out))
+    assert "No such identity" in html_of(open_page(PAIRS, name="nobody"))
 
 
 def test_an_epoch_that_still_trains_has_its_pairs(copied):
@@ -165,7 +233,7 @@ def test_an_epoch_that_still_trains_has_its_pairs(copied):
 def test_a_run_of_no_epochs_shows_its_matrix(own_runs, labels):
     train(own_runs / "untrained", labels, epochs=0)
     pages = every_page(list="matrix", identity="id05")
-    assert "Hardest cell in view" in pages[MATRIX] and "not chosen" in pages[PAIRS] and "No solve yet" in pages[SOLVER]
+    assert "Hardest cell in view" in pages[MATRIX] and "never used" in pages[PAIRS] and "No solve yet" in pages[SOLVER]
 
 
 def test_an_image_without_a_thumbnail_comes_from_its_file(copied):
@@ -175,41 +243,27 @@ def test_an_image_without_a_thumbnail_comes_from_its_file(copied):
 
 @pytest.mark.parametrize("value", ["-3", "999999-999999", "1-2-99999", "<b>"])
 def test_a_mangled_link_still_shows_the_page(copied, value):
-    parameters = dict.fromkeys(("epoch", "pair", "cell", "window", "page", "cost", "order", "list"), value)
+    parameters = dict.fromkeys(("epoch", "pair", "cell", "window", "page", "min_cost", "order", "list"), value)
     assert "Hardest" in html_of(app := open_page(MATRIX, **parameters)) and "No such pair" in html_of(app)
     assert "cannot be shown" not in html_of(open_page(PAIRS, **parameters))
 
 
 def test_no_name_reaches_a_page_as_markup(copied):
-    for html in every_page(identity=ODD_NAMES[0], window="0-0-16", order="identity").values():
+    for html in every_run_page(identity=ODD_NAMES[0], window="0-0-16", order="identity"):
         assert "&lt;img src=x" in html and "<img src=x" not in html
 
 
-def test_new_run_names_what_is_wrong(copied, labels):
-    app = open_page(NEW_RUN)
-    assert "There is no file or folder" in html_of(app.text_input("data").input("nowhere").run())
-    assert button(app, "Start training").disabled
-    app.text_input("data").input(str(labels)).run()
-    for name, cause in (("../outside", "is its folder"), ("copy", "never overwritten")):
-        app.text_input("name").input(name)
-        assert cause in html_of(button(app, "Start training").click().run())
-    assert "hardness must be from 0 to 1" in html_of(app.number_input("setting-hardness").set_value(2.0).run())
-
-
-def test_train_more_continues_a_finished_run(copied):
+@pytest.mark.parametrize("epochs", [0, -1, 10**6])
+def test_train_more_refuses_a_number_out_of_range(copied, epochs):
     app = open_page(OVERVIEW)
-    app.number_input("more-epochs").set_value(1)
-    try:
-        assert "Starting" in html_of(button(app, "Train more").click().run())
-        wait_until(lambda: not read_status(copied).active)
-    finally:
-        stop_miner(copied)
-    assert read_status(copied).epochs_done == 7
+    app.number_input("further-epochs").set_value(epochs)
+    assert "must be from 1 to 10,000" in html_of(button(app, "Train more").click().run())
+    assert read_status(copied).state == "finished"
+    assert "must be from" not in html_of(button(app, "Dismiss").click().run())
 
 
-@pytest.mark.parametrize(("reported", "sent"), [({"dial": 0.6}, []), ({}, []), ({"dial": 0.3}, [0.3])])
-def test_a_widget_that_reports_its_old_value_sends_nothing(reported, sent, monkeypatch):
-    monkeypatch.setattr("streamlit.session_state", reported)
-    values = []
-    url.on_new_value("dial", 0.6, values.append)()
-    assert values == sent
+def test_presses_of_one_drawing_of_a_button_act_once():
+    tab, action = Outcomes(), Mock()
+    for drawn_after in (0, 0, 0, 1):
+        tab.press("start", drawn_after, action)
+    assert action.call_count == 2

@@ -14,7 +14,6 @@ from miner.errors import explain
 from miner.runs.logs import end_of_log
 
 
-
 @contextmanager
 def explained(title: str = "This cannot be shown.") -> Iterator[None]:
     """End a part of a page at its first error, and say what it was."""
