@@ -7,7 +7,7 @@ from miner.dashboard.ui.widgets import caption, finding
 from miner.dashboard.views.example import step_html, worked_example
 
 with page("How it works", "The whole method on five images, solved here by the solver that your runs use."):
-    finding("Each epoch gives every image one look-alike of another identity to train on, and no look-alike serves twice.")
+    finding("Each epoch pairs every image with a look-alike of another identity, and no image is the partner twice.")
     steps = worked_example()
     clickable("example", step_html(steps, url.number("step", 1, 1, len(steps))))
     caption(

@@ -51,7 +51,7 @@ def test_a_slow_solver_and_the_button_that_takes_the_advice(own_runs):
     run = own_loop(own_runs / "all mining", items=2500, epochs=4, refresh_every=100, solver="lapjv")
     assert titles(run) == [SLOW]
     with Session(run) as session:  # answers commands as a miner does
-        session.mark_running()
+        session.started = True
         app = open_page("pages/40_Solver.py")
         assert "Solving takes" in html_of(app)
         take = next(button for button in app.button if button.label == "Switch to random")

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import pytest
 from scipy.optimize import linear_sum_assignment
 
+import miner
 from miner.cli import main
 from miner.dashboard.queries import matrix
 from miner.dashboard.queries.curves import read_curves
@@ -146,14 +147,18 @@ def test_each_epoch_shows_the_labels_that_it_used(run, tmp_path):
 
 
 def test_drift_takes_costs_of_any_range_that_changes_between_refreshes(tmp_path):
-    scales = iter([100, 300])
-    run = own_loop(tmp_path / "run", items=200, cost=lambda a, b: next(scales) * (a[:, None] - b).norm(dim=2) - 900)
-    view = view_of(run)
+    costs = np.random.default_rng(0).uniform(3, 4, (200, 200))
+    with miner.watch(tmp_path / "run", miner.PairMiner(np.arange(200) // 2)) as monitor:
+        for scale in (100, 300):
+            monitor.refresh(costs=scale * costs - 900)
+            monitor.next_epoch()
+            monitor.end_epoch()
+    view = view_of(run := Run.open(tmp_path / "run"))
     drift = read_drift(view, view.epochs)
-    for epoch in (1, 3):
+    for epoch in (1, 2):
         median = read_pairs(run, epoch, "different")["cost"].median()
         assert drift.quantile("chosen", 0.5)[epoch] == pytest.approx(median, abs=0.01 * np.ptp(drift.cost_range))
-    assert drift.quantile("chosen", 0.5)[1] < -500 < drift.quantile("chosen", 0.5)[3]
+    assert drift.quantile("chosen", 0.5)[1] < -500 < drift.quantile("chosen", 0.5)[2]
 
 
 def test_each_span_is_labelled_and_shaded_over_its_own_epochs():

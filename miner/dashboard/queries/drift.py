@@ -61,8 +61,10 @@ def read_drift(view: RunView, epochs: pd.DataFrame) -> Drift:
         totals = counts.sum(axis=1, keepdims=True)
         return counts / np.where(totals > 0, totals, np.nan)
 
+    # An epoch that mined on newer costs than its refresh's has its own sample of random pairs.
+    sampled = (epochs["source"] == "batches") & epochs["random_counts"].notna()
     histograms = {
-        "all": refreshes["different_counts"],
+        "all": epochs["random_counts"].where(sampled, refreshes["different_counts"].set_axis(epochs.index)),
         "chosen": epochs["different_counts"],
         "matching": epochs["matching_counts"],
     }

@@ -36,6 +36,8 @@ def show_controls(view: RunView) -> None:
             _mode(view)
             _hardness(view)
             _commands(view)
+        elif view.status.audit:
+            caption("This run was made from embeddings, so it has no model to train.")
         elif view.status.own_loop:
             caption("This run was recorded from your own loop, so only that loop can continue it.")
         elif view.status.state == "finished":
