@@ -41,9 +41,9 @@ def test_saturation(tmp_path, labels, epochs, saturated):
     assert (SATURATED in titles(run)) == saturated
 
 
-@pytest.mark.parametrize(("hardness", "too_hard"), [(1, True), (0.5, False)])
-def test_too_hard(tmp_path, twins, hardness, too_hard):
-    run = train(tmp_path / "run", twins, epochs=5, hardness=hardness, refresh_every=1)
+@pytest.mark.parametrize(("hardness", "lr", "too_hard"), [(1, 1e-9, True), (1, 0.04, False), (0.25, 1e-9, False)])
+def test_too_hard_only_for_a_model_that_does_not_improve(tmp_path, twins, hardness, lr, too_hard):
+    run = train(tmp_path / "run", twins, epochs=6, hardness=hardness, lr=lr, refresh_every=1)
     assert (TOO_HARD in titles(run)) == too_hard
 
 

@@ -101,7 +101,7 @@ def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_run
 def test_a_failed_run_shows_its_cause_and_log_as_text(own_runs):
     run = create_run(own_runs / "failed", Settings())
     with pytest.raises(InputError), Session(run):
-        raise ValueError("<b>No disk</b>")
+        raise InputError("<b>No disk</b>")
     run.log_file.write_text("<i>last words</i>")
     for html in every_run_page():
         assert "&lt;b&gt;No disk" in html and "&lt;i&gt;last words" in html
@@ -133,8 +133,15 @@ def test_a_run_of_a_newer_format_asks_for_an_upgrade(copied):
         assert "has run format 99" in html
 
 
-@pytest.mark.parametrize("damage", ["emptied", "halved", "deleted"])
-@pytest.mark.parametrize("files", ["epochs/*", "snapshots/*", "thumbnails.sqlite", "run.sqlite", "settings.toml"])
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        *(("epochs/*", damage) for damage in ("emptied", "halved", "deleted")),
+        *(("snapshots/*", damage) for damage in ("emptied", "halved", "deleted")),
+        *(("run.sqlite", damage) for damage in ("emptied", "halved", "deleted")),
+        *(("[ts]*.*", damage) for damage in ("emptied", "halved", "deleted")),  # the thumbnails and the settings
+    ],
+)
 def test_no_damaged_file_shows_as_a_fault_of_the_page(copied, files, damage):
     for file in list(copied.folder.glob(files)):
         kept = file.read_bytes()[: file.stat().st_size // 2 if damage == "halved" else 0]

@@ -10,6 +10,7 @@ from miner.runs.status import read_baseline
 
 SCORES = {"precision_at_1": "Precision@1", "map_at_r": "MAP@R"}
 ALL_SCORES = SCORES | {"precision_at_1_with_distractors": "With distractors"}
+CLEAR_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,13 @@ def read_curves(view: RunView) -> Curves:
 
 
 def is_improving(view: RunView, epochs: int) -> bool:
-    """Whether the last `epochs` hold the best MAP@R so far or, with no validation, the lowest loss."""
+    """Whether the last `epochs` clearly beat all before them, in MAP@R or, with no validation, in the loss."""
     scalars = read_curves(view).scalars
-    if "map_at_r" in scalars:
-        return scalars["map_at_r"].idxmax() > len(scalars) - epochs
-    return "loss" in scalars and scalars["loss"].idxmin() > len(scalars) - epochs
+    if (name := next((name for name in ("map_at_r", "loss") if name in scalars), None)) is None:
+        return False
+    merit = -scalars[name] if name == "loss" else scalars[name]
+    before = merit.iloc[:-epochs].max()
+    return not merit.tail(epochs).max() <= before + CLEAR_GAIN * abs(before)  # with nothing before, it may be
 
 
 def mining_spans(epochs: pd.DataFrame) -> pd.DataFrame:
