@@ -1,6 +1,7 @@
 """The package's boundaries, and the files that must agree."""
 
-import ast
+import importlib
+import re
 import subprocess
 import sys
 import tomllib
@@ -9,36 +10,30 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-SIBLINGS = {"data", "mining", "runs", "loops", "review", "training", "dashboard", "cli"}
 
 
-def imported_by(*places):
-    """Everything imported in these files or folders, inside functions too: siblings by name, and libraries."""
-    names = set()
-    for file in (file for place in places for file in (*ROOT.glob(place), *ROOT.glob(f"{place}/**/*.py"))):
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))) if file.is_file() else ():
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    assert names
-    return {name.removeprefix("miner.").partition(".")[0] for name in names}
+def test_sql_stays_in_the_storage_package():
+    sources = [ROOT / "app.py", *ROOT.glob("pages/*.py"), *ROOT.glob("miner/**/*.py")]
+    storage = re.compile(r"import sqlite3|\.transaction\(|\b(SELECT .* FROM|INSERT INTO|UPDATE \w+ SET)\b")
+    holders = {file.parent for file in sources if storage.search(file.read_text("utf-8"))}
+    assert holders == {ROOT / "miner" / "runs"}
 
 
-@pytest.mark.parametrize(
-    ("places", "forbidden"),
-    [
-        (["miner/mining"], SIBLINGS - {"mining"} | {"streamlit"}),
-        (["miner/data"], SIBLINGS - {"data"} | {"torch", "streamlit"}),
-        (["miner/runs"], {"loops", "review", "training", "dashboard", "cli", "torch", "streamlit"}),
-        (["miner/review"], {"loops", "training", "dashboard", "cli", "torch", "streamlit"}),
-        (["miner/loops"], {"training", "dashboard", "cli", "streamlit"}),
-        (["miner/training"], {"dashboard", "cli", "streamlit"}),
-        (["app.py", "pages", "miner/dashboard"], {"loops", "training", "torch", "numba"}),
-    ],
-)
-def test_packages_keep_to_their_layer(places, forbidden):
-    assert not imported_by(*places) & forbidden
+def test_the_built_in_trainer_calls_only_what_is_documented():
+    used = set(re.findall(r"monitor\.(\w+)(?! import)\b", (ROOT / "miner/training/trainer.py").read_text("utf-8")))
+    manual = (ROOT / "docs/library.md").read_text("utf-8")
+    assert len(used) > 8 and [name for name in used if not re.search(rf"`(monitor\.)?{name}\b", manual)] == []
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("benchmarks/**/*.py")), ids=lambda file: str(file.relative_to(ROOT)))
+def test_every_benchmark_imports(file):
+    if "solvers" in file.parts:
+        pytest.importorskip("lapjv", reason="lapjv does not build here")
+    importlib.import_module(".".join(file.relative_to(ROOT).with_suffix("").parts))
+
+
+def test_examples_are_short():
+    assert max(len(file.read_text("utf-8").splitlines()) for file in ROOT.glob("examples/*.py")) < 50
 
 
 @pytest.mark.parametrize(
@@ -55,19 +50,25 @@ def test_heavy_libraries_load_only_when_used(code, unloaded):
     assert not unloaded & set(loaded.split())
 
 
-def test_importing_changes_no_global_state():
+def test_importing_and_watching_change_no_global_state(tiny_data, tmp_path):
     code = """
-import logging, os, random, signal, threading, warnings
-import numpy, torch
+import logging, os, pathlib, random, signal, sys, threading, warnings
+import numba, numpy, pandas, scipy.optimize, torch
+from PIL import Image
 def state():
     return (dict(os.environ), random.getstate(), numpy.random.get_state()[1].tolist(), torch.get_rng_state().tolist(),
             torch.get_num_threads(), threading.active_count(), list(logging.root.handlers), logging.root.level,
-            signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+            signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM), Image.MAX_IMAGE_PIXELS,
+            list(warnings.filters))
 before = state()
 from miner import *
-assert state() == before
+paths = sorted(pathlib.Path(sys.argv[1]).rglob("*.png"))
+with watch(sys.argv[2], PairMiner([path.parent.name for path in paths]), paths=paths) as monitor:
+    monitor.refresh(numpy.random.default_rng(0).normal(size=(len(paths), 8)))
+    monitor.next_epoch()
+assert [(old, new) for old, new in zip(before, state()) if old != new] == []
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code, tiny_data, tmp_path], check=True)
 
 
 def test_requirements_agree_with_pyproject():

@@ -73,9 +73,12 @@ def resume(arguments: Namespace) -> None:
 
 def fork(arguments: Namespace) -> None:
     """Train a control run from a run's checkpoint, with random pairs or at another hardness."""
+    from miner.cli.destinations import Inputs
     from miner.runs import forks
 
-    _train(forks.fork(Run.open(arguments.run), arguments.output, arguments.hardness, arguments.epochs))
+    run = Run.open(arguments.run)
+    Inputs([run]).protect(arguments.output)
+    _train(forks.fork(run, arguments.output, arguments.hardness, arguments.epochs))
 
 
 def compare(arguments: Namespace) -> None:

@@ -10,7 +10,6 @@ from miner.data.cache import Pixels, load_pixels
 from miner.data.catalog import COLUMNS, Catalog, load_catalog
 from miner.data.options import DEMO
 from miner.data.splits import plan_split
-from miner.data.words import count_of, some_of
 from miner.errors import InputError
 from miner.progress import Progress
 from miner.runs.run import Run
@@ -38,14 +37,6 @@ class Dataset:
     def thumbnail(self, image: int) -> bytes:
         data, *validation = self.stores
         return data.thumbnail(image) if image < len(data) else validation[0].thumbnail(image - len(data))
-
-
-def catalog_notes(catalog: Catalog) -> list[str]:
-    if not catalog.skipped:
-        return catalog.notes
-    examples = some_of(f"{path} ({reason})" for path, reason in catalog.skipped.items())
-    skipped = f"Skipped {count_of(len(catalog.skipped), 'image')}: {examples}. `pair-miner inspect` lists them all."
-    return [*catalog.notes, skipped]
 
 
 def read_catalogs(settings: Settings, progress: Progress) -> list[Catalog]:
