@@ -36,7 +36,7 @@ class PairSampler:
         self._source, self._batch_size, self._chained = source, int(batch_size), chained
         self._ranks = Ranks() if isinstance(source, PairMiner) else source.ranks
         self._asked: set[int] = set()  # the steps whose pairs this epoch has given out
-        self._left_at = -1  # the last of those in the epoch before
+        self._left_at = -1  # the last of those in the epoch before, if the loop asked for each in turn
         len(self)  # refuses batches that the ranks cannot share
 
     def __len__(self) -> int:
@@ -63,7 +63,8 @@ class PairSampler:
         # The pairs seed their own shuffle, so the sampler has no state to save and all ranks agree.
         rng = np.random.default_rng(np.concatenate([pairs.matching[:256, 1], pairs.different[:256, 1]]))
         batches = cut_into_batches(pairs.matching, pairs.different, self._batch_size, rng, self._chained, ranks.size)
-        self._left_at, self._asked = max(self._asked, default=-1), set()
+        in_order = self._asked == set(range(len(self._asked)))
+        self._left_at, self._asked = len(self._asked) - 1 if in_order else -1, set()
         self.batches = batches[ranks.rank :: ranks.size]
         if not isinstance(source, PairMiner):
             source.expect_steps(len(self.batches), sum(len(batch.images) for batch in batches))

@@ -104,8 +104,8 @@ def record_pairs(run: Run, epoch: int, refresh: int, pairs: EpochPairs, images: 
     if costs_from and costs_from["metric"] != "custom":
         calibration = Calibration(costs_from["even_cost"], costs_from["slope"])
         random_counts = from_blob(costs_from["different_counts"])
-        if (random_costs := getattr(pairs, "random_costs", None)) is not None:  # the costs are newer than the refresh
-            random_counts = count_costs(random_costs)
+        if pairs.source == "batches":  # the costs are newer than the refresh
+            random_counts = count_costs(pairs.random_costs)
             calibration = fit_calibration(count_costs(pairs.matching_costs), random_counts)
             columns["random_counts"] = to_blob(random_counts)
         columns["saturation"] = calibration.saturation(count_costs(pairs.different_costs))
@@ -119,7 +119,7 @@ def record_pairs(run: Run, epoch: int, refresh: int, pairs: EpochPairs, images: 
             refresh=refresh,
             mode=pairs.mode,
             hardness=pairs.hardness,
-            source=getattr(pairs, "source", "pass"),
+            source=pairs.source,
             solver=pairs.solver,
             gap=pairs.gap,
             scans=pairs.scans,

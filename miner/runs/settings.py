@@ -95,7 +95,7 @@ class Settings(DataOptions):
 
 _NAMES = {setting.name for setting in fields(Settings)}
 _CHOOSABLE = {setting.name for setting in fields(Settings) if setting.default is None}
-_CHOOSABLE -= {*_PATHS, *(option.name for option in fields(DataOptions))}
+_CHOOSABLE -= {*_PATHS, *(option.name for option in fields(DataOptions))} - {"box_format"}
 
 
 def parse_size(size: str) -> tuple[int, int]:

@@ -91,6 +91,7 @@ def _network_and_data(
     catalogs = (
         recorded_catalogs(run, recorded, settings, progress) if len(recorded) else read_catalogs(settings, progress)
     )
+    settings = replace(settings, box_format=settings.box_format or catalogs[0].box_format or None)
     progress("Building the network")
     torch.manual_seed(settings.seed)
     network = _resized(checkpoint.network(), settings) if checkpoint else _initial_network(settings)

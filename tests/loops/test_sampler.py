@@ -98,6 +98,14 @@ def test_leaving_an_epoch_early_is_no_error():
             assert (LABELS[items][a] == LABELS[items][match]).all()
 
 
+def test_asking_for_the_same_single_step_each_epoch_is_no_error():
+    sampler = miner.PairSampler(miner.PairMiner(LABELS), batch_size=16)
+    for _ in range(2):
+        items = np.array(list(sampler)[5])
+        a, match, _, _ = sampler.indices_tuple(5)
+        assert (LABELS[items[a]] == LABELS[items[match]]).all()
+
+
 def test_the_length_follows_who_takes_part():
     pair_miner = miner.PairMiner([0] * 70 + [1, 1, 2, 2] * 5)  # 50 of the first identity sit out
     sampler = miner.PairSampler(pair_miner, batch_size=10)
