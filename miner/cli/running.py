@@ -83,7 +83,7 @@ def fork(arguments: Namespace) -> None:
 
 def compare(arguments: Namespace) -> None:
     """Say how two runs' validation scores differ, and how sure that is."""
-    from miner.runs import comparison
+    from miner.scoring import comparison
 
     print(comparison.compare(Run.open(arguments.run), Run.open(arguments.other)).sentence())
 
