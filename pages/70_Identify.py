@@ -1,34 +1,44 @@
-"""The five likeliest identities of the user's photos."""
+"""The likeliest identities of the user's photos."""
 
 import streamlit as st
 
+from miner.dashboard.shell import actions
+from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import join
-from miner.dashboard.ui.widgets import caption, empty_state, pager
-from miner.dashboard.views.identify import match_photos, match_rows
+from miner.dashboard.ui.widgets import caption, empty_state, finding, pager
+from miner.dashboard.views import identify
 from miner.spreadsheets import to_csv
 
 PER_PAGE = 10
 
-with run_page("Identify", "Give it photos, and see who they most likely are.") as view:
+with run_page("Identify", "Find out which known individual a new photo shows.") as view:
     if view.status.own_loop:
         empty_state("No model here", "This run was recorded from your own loop, which keeps its own model.")
-    uploads = st.file_uploader("Photos", accept_multiple_files=True, label_visibility="collapsed")
-    if not uploads:
+    session = identify.tab_session()
+    summary = st.container(gap="xxsmall", key="optional-summary")
+    key = session.uploader_key
+    st.file_uploader("Add photos", accept_multiple_files=True, key=key, on_change=session.add_uploads, args=(key,))
+    if not session.photos:
+        with summary:
+            finding("No photo has been added yet.")
         empty_state("Drop photos above", "Crop them as the training images were. They stay on this machine.")
-    asked = view.status.uid, view.status.labels_version, [upload.file_id for upload in uploads]
-    if st.session_state.get("matched") != asked:
-        with st.spinner("Matching. The first time, this embeds the whole gallery."):
-            photos = [(upload.name, upload.getvalue()) for upload in uploads]
-            st.session_state.update(matches=match_photos(view, photos), matched=asked)
-    matches = st.session_state["matches"]
 
-    shown, links = pager("page", len(matches.table), PER_PAGE, keys=True)
-    clickable("matches", join(match_rows(view, matches, shown), links))
-    caption(
-        "Each photo, then its likeliest identities by their nearest image. A score of 1 is the same. ", matches.notes
-    )
-    st.download_button(
-        "CSV", to_csv(matches.table), "matches.csv", "text/csv", on_click="ignore", icon=":material/download:"
-    )
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall") as toolbar:
+        side = identify.side_switch(view)
+        actions.button("Clear photos", "clear-photos", session.clear, icon=":material/close:")
+    matches = None
+    with summary, explained("The photos cannot be matched."):
+        matches = session.matches(view, side)
+        finding(identify.summary(matches))
+        caption(identify.explanation(matches))
+    if matches:
+        with toolbar:
+            actions.download_button("CSV", "matches", "matches.csv", lambda: to_csv(matches.table).encode("utf-8-sig"))
+        with st.container(gap="xsmall", key="optional-model"):
+            identify.show_model_notices(view, session, matches)
+        shown, links = pager("page", len(matches.table), PER_PAGE, keys=True)
+        clickable("matches", join(identify.match_rows(view, matches, shown), links))
+    else:
+        actions.button("Try again", "match-again", session.match_again)

@@ -1,54 +1,54 @@
 """Look at a data set, choose settings and start a run."""
 
+from functools import partial
+
 import streamlit as st
 
+from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import page
-from miner.dashboard.ui.markup import tag
-from miner.dashboard.ui.widgets import caption, empty_state, heading, notice, stats
-from miner.dashboard.views import new_run
+from miner.dashboard.ui.widgets import empty_state, finding, heading
+from miner.dashboard.views import new_run, settings_form
 from miner.data.options import DEMO
-from miner.runs.settings import Settings
 
-with page("New run", "Point at your images, check how they were read, and start training."):
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        hint = "A folder of identity folders, or a CSV, TSV or xlsx label file, on this machine"
-        data = st.text_input("Folder or label file", key="data", placeholder=hint).strip().strip("\"'")
-        st.button("Inspect", on_click=new_run.forget_preview, type="primary")
-        st.button("Use the demo", on_click=st.session_state.update, kwargs={"data": DEMO})
-    with st.expander("How to read it: columns, boxes, views and encounters"):
-        options = new_run.setting_inputs(new_run.DATA_OPTIONS)
-        read_images = st.checkbox("Open every image now, to find the broken ones")
-    if not data:
+with page("New run", "Choose your images, check how they were read, and start training."):
+    checks = new_run.tab_checks()
+    with st.container(key="optional-retry"), explained("This run cannot be retried."):
+        new_run.take_up_retry(checks)
+    summary = st.container(key="optional-summary")
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        settings_form.path_field("data", "A folder of identity folders, or a label file, on this machine")
+        actions.button("Inspect", "inspect", checks.forget, type="primary")
+        actions.button("Use the demo", "use-demo", partial(settings_form.set_field, "data", DEMO))
+    settings_form.show_open_picker()
+    if not settings_form.typed_text("data"):
+        with summary:
+            finding("No data is chosen yet.")
         empty_state(
             "Where are your images?",
             "Give a folder with one subfolder for each individual, or a label file with a column of image names "
             "and a column of identities. Your files are only read, never changed.",
         )
 
-    findings = st.container()
-    heading("Settings")
-    options |= new_run.setting_inputs(new_run.MAIN_SETTINGS)
-    with st.expander("More settings"):
-        options |= new_run.setting_inputs(new_run.OTHER_SETTINGS)
-    with explained("Check the settings."):
-        settings = Settings(data=data, **options)
-        trainable = False
-        with findings, explained("This data cannot be read."):
-            preview = new_run.preview(settings, read_images=read_images)
-            trainable = bool(preview.inspection.planned)
-            stats(*new_run.inspection_stats(preview.inspection, settings))
-            st.html(preview.samples)
-            caption("A sample of the images, cropped as the network will get them.")
-            for note in preview.inspection.notes:
-                notice("info" if trainable else "error", "", note)
-            with st.expander("The full inspection"):
-                st.html(tag("pre.pm-log", preview.inspection.to_text()))
+    preview = st.container(gap="xsmall", key="optional-preview")
+    with st.expander("How to read it: columns, boxes, views and encounters"):
+        settings_form.show_fields(settings_form.DATA_OPTIONS)
+        read_images = st.checkbox(
+            "Open every image now, to find broken ones", key="read-images", persist_state="session"
+        )
+    heading("Settings", "An empty field leaves the choice to the miner, which suits it to your data and device.")
+    settings_form.show_fields(settings_form.MAIN_SETTINGS)
+    with st.expander("More settings", key="more-settings", on_change="rerun") as more:
+        settings_form.show_fields(settings_form.OTHER_SETTINGS, find_devices=bool(more.open))
+    with st.container(key="start-bar", gap="xsmall"):
+        problems = st.container(key="optional-problems")
+        new_run.start_row()
 
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            suggestion = new_run.free_name(data)
-            name = st.text_input("Run name", key="name", placeholder=suggestion, width=300).strip() or suggestion
-            start = st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not trainable)
-        if start:
-            with explained("The run did not start."):
-                st.switch_page("app.py", query_params={"run": new_run.start_run(name, settings).name})
+    with problems, explained("Check the settings."):
+        settings = settings_form.typed_settings()
+        with summary, explained("This data cannot be used."):
+            found = checks.preview(settings, read_images=read_images)
+            new_run.summary(found)
+            with preview:
+                new_run.show_preview(found)
+        checks.check_network(settings)

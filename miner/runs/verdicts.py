@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -46,17 +46,21 @@ def add_verdict(run: Run, answer: Answer, a: int, b: int, shown: tuple[str, str]
         verdict = _as_stored(answer, a, b, names)
         if earlier := _said_before(verdict, verdicts):
             return earlier.id
-        if shown and shown != _after_merges(database, verdicts, names[a], names[b]):
+        merged = merges_by(verdicts, _identity_sizes(database)) if shown else {}
+        if shown and shown != tuple(merged.get(names[image], names[image]) for image in (a, b)):
             raise RunError("Another verdict has just changed this pair's identities. Look at it again.")
         if answer != "someone_else" and verdict.kind == "move" and not verdict.identity_b:
             raise RunError("The other image has no identity to give.")
         return insert(database, "verdicts", **verdict._asdict() | {"id": None})
 
 
-def undo_verdict(run: Run, verdict: int) -> None:
+def undo_verdict(run: Run, verdict: int) -> Verdict | None:
+    """Returns the verdict, or None if it no longer stood."""
     with run.transaction() as database:
-        if verdict in (standing.id for standing in _standing(database)):
+        undone = next((standing for standing in _standing(database) if standing.id == verdict), None)
+        if undone:
             insert(database, "verdicts", at=time.time(), kind="undo", undoes=verdict)
+        return undone
 
 
 def read_labelled_images(run: Run, version: int | None = None) -> pd.DataFrame:
@@ -95,26 +99,34 @@ def contradicted(labelled: pd.DataFrame, verdicts: list[Verdict]) -> list[Verdic
 
 def merged_names(images: pd.DataFrame, verdicts: list[Verdict]) -> dict[str, str]:
     """Each merged name's new one: that of the largest identity in its group."""
-    return _merges(verdicts, lambda: images["identity"].value_counts().to_dict())
+    return merges_by(verdicts, images["identity"].value_counts().to_dict())
 
 
-def _merges(verdicts: list[Verdict], count_images: Callable[[], dict[str, int]]) -> dict[str, str]:
+def merges_by(verdicts: list[Verdict], sizes: Mapping[str, int]) -> dict[str, str]:
+    """`merged_names`, from the number of images that each identity was given with."""
     joined = [(verdict.identity_a, verdict.identity_b) for verdict in verdicts if verdict.kind == "same"]
     if not joined:
         return {}
     from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most runs have no merge
 
-    groups, sizes = DisjointSet(chain.from_iterable(joined)), count_images()
+    groups = DisjointSet(chain.from_iterable(joined))
     for first, second in joined:
         groups.merge(first, second)
-    largest = ((group, min(group, key=lambda name: (-sizes.get(name, 0), name))) for group in groups.subsets())
-    return {name: new_name for group, new_name in largest for name in group}
+    return {name: largest_identity(group, sizes) for group in groups.subsets() for name in group}
 
 
-def _after_merges(database: sqlite3.Connection, verdicts: list[Verdict], *names: str) -> tuple[str, ...]:
-    sizes = "SELECT identity, count(*) FROM images GROUP BY identity"
-    merged = _merges(verdicts, lambda: dict(map(tuple, database.execute(sizes))))
-    return tuple(merged.get(name, name) for name in names)
+def largest_identity(names: Iterable[str], sizes: Mapping[str, int]) -> str:
+    return min(names, key=lambda name: (-sizes.get(name, 0), name))
+
+
+def read_identity_sizes(run: Run) -> dict[str, int]:
+    """The number of images of each identity, as given."""
+    with run.transaction(write=False) as database:
+        return _identity_sizes(database)
+
+
+def _identity_sizes(database: sqlite3.Connection) -> dict[str, int]:
+    return dict(map(tuple, database.execute("SELECT identity, count(*) FROM images GROUP BY identity")))
 
 
 def _moves(verdicts: list[Verdict]) -> dict[int, str]:

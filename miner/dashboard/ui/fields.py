@@ -6,6 +6,10 @@ from dataclasses import fields
 from miner.runs.settings import Settings
 
 LABELS = {
+    "data": "Folder or label file",
+    "mode": "Pairs",
+    "dimensions": "Embedding length",
+    "refresh_every": "Epochs between refreshes",
     "images": "Image folder",
     "boxes": "File of boxes",
     "identity_prefix": "Identity is the file name's prefix",
@@ -17,13 +21,27 @@ LABELS = {
     "solver_budget": "Solver budget (s)",
     "disk_budget_mb": "Disk budget (MB)",
 }
-_SETTINGS = {setting.name for setting in fields(Settings)}
+# Where a flag's own help would not be understood on a page.
+_HELP = {
+    "data": "A folder with a subfolder for each individual, or a label file of images and their identities.",
+    "mode": "Whether each image trains against a similar-looking other individual, found by mining, or a random one.",
+    "hardness": "How similar the mined pairs are: 0 is random, and 1 the hardest that there are.",
+    "backbone": "The network. Choose one, or type the name of a timm or Hugging Face model, or of its folder.",
+    "init": "Start from another run's trained network, in place of a backbone.",
+    "val": "A folder or label file to score each epoch on. Without it, some identities are held out.",
+}
+_SETTINGS = {setting.name: setting for setting in fields(Settings)}
 # A flag that stands as a word, or the setting that opens a message such as "lr must be ...".
 _SETTING = re.compile(r"(?<![^\s(`])--([a-z][a-z-]*[a-z])(?![\w/-]|\.\w)|^([a-z_]+)(?= must )")
 
 
 def field_label(setting: str) -> str:
     return LABELS.get(setting, setting.replace("_", " ").capitalize())
+
+
+def field_help(setting: str) -> str:
+    words = _HELP.get(setting) or _SETTINGS[setting].metadata["help"] + "."
+    return with_field_names(words[0].upper() + words[1:])
 
 
 def with_field_names(message: str) -> str:

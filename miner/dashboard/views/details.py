@@ -5,25 +5,24 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
+from miner.dashboard.queries.answers import present_name
 from miner.dashboard.queries.pairs import confusions, cost_history, one_pair
 from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import figures, url, wording
 from miner.dashboard.ui.components import Figure, clickable
-from miner.dashboard.ui.gallery import gallery, image_label, open_pair, rank_text, times_text
-from miner.dashboard.ui.markup import Html, link, tag
+from miner.dashboard.ui.gallery import gallery, rank_text, times_text
+from miner.dashboard.ui.markup import link, tag
 from miner.dashboard.ui.pictures import Pictures, read_original
-from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, heading, pager
-from miner.dashboard.views.verdicts import IN_DIALOG, verdict_row, verdicts_on_pair
+from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, heading, pager, tooltip
+from miner.dashboard.ui.zoom import zoomable
+from miner.dashboard.views.pair_sides import images_of
+from miner.dashboard.views.verdicts import ask_about_opened_pair, show_contradictions
 from miner.data.words import count_of
 
-OTHERS_SHOWN = 8
 ALBUM_PAGE = 18
 CONFUSIONS_SHOWN = 6
-
-
-def is_open() -> bool:
-    return any(map(url.text, ("image", "identity", "pair")))
 
 
 def show_opened(view: RunView) -> None:
@@ -39,6 +38,8 @@ def show_opened(view: RunView) -> None:
     def dialog() -> None:
         if len(opened) > 1:
             clickable("back", link("pm-button", f"← Back to the {opened[1]}", to={opened[0]: None, "album": None}))
+        with st.container(key="optional-dialog-outcome"):
+            actions.show_outcome("dialog")
         with explained():
             bodies[opened[0]](view)
 
@@ -47,55 +48,36 @@ def show_opened(view: RunView) -> None:
 
 def _pair(view: RunView) -> None:
     a, b = _images_in_url(view, "pair", 2)
+    if a == b:
+        empty_state("No such pair", "The link names one image twice.")
     pair = next(one_pair(view, a, b).itertuples())
-    facts = [f"{pair.kind.capitalize()} pair", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
-    summary = tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts)))
-    clickable("opened-pair", tag("div", summary, pair_sides(view, a, b)))
-    verdict_row(view, a, b, IN_DIALOG)
-    verdicts_on_pair(view, a, b)
+    known = [f"Cost {wording.cost(pair.cost)}", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
+    meaning = (
+        f"The cost is how unlike the model finds the two images: the lower, the more alike. In epoch {view.epoch} they "
+        f"were a {pair.kind} pair. The names shown include all your verdicts, even those that no epoch has used yet."
+    )
+    ask_about_opened_pair(view, a, b, (" · ".join(filter(None, known)), tooltip(meaning)))
+    show_contradictions(view)
     how = "A different pair should rise and a matching pair fall. One that does not may be labelled wrongly."
-    charts(Chart("pair-history", "Cost over the refreshes", _history_figure(view, pair.kind, a, b), how))
-
-
-def pair_sides(view: RunView, a: int, b: int) -> Html:
-    """Two images large, each above other images of its identity. Pressing one of those puts it in the pair."""
-    others = {
-        image: [other for other in _members(view, view.images.at[image, "identity"]) if other not in (a, b)]
-        for image in (a, b)
-    }
-    pictures = Pictures(view, [a, b, *others[a][:OTHERS_SHOWN], *others[b][:OTHERS_SHOWN]])
-
-    def side(image: int) -> Html:
-        row = pictures.rows[image]
-        swaps = (
-            link("pm-thumb", pictures.html(other), to=open_pair(*((other, b) if image == a else (a, other))))
-            for other in others[image][:OTHERS_SHOWN]
-        )
-        original = link("pm-button", "Original", to={"image": image}) if row.root else None
-        return tag(
-            "section",
-            tag("div.pm-large", pictures.html(image)),
-            image_label(row, original),
-            tag("p.pm-caption", f"{count_of(len(others[image]), 'other image')} of this identity"),
-            tag("div.pm-strip", swaps),
-        )
-
-    return tag("div.pm-sides", side(a), side(b), style=f"--aspect: {pictures.aspect():.3f}")
+    charts(Chart("pair-history", "Cost by epoch", _history_figure(view, pair.kind, a, b), how))
 
 
 def _history_figure(view: RunView, kind: str, a: int, b: int) -> Figure:
     at_refreshes, as_chosen = cost_history(view, kind, a, b)
-    chosen = figures.line(as_chosen, "Chosen", "chosen")
+    chosen = figures.line(as_chosen, "When chosen for training", "chosen")
     chosen["mode"] = "markers"
     chosen["marker"] |= {"size": 9, "symbol": "diamond"}
-    figure = figures.by_epoch([figures.line(at_refreshes, "At a refresh", "all"), chosen], "Cost", height=190)
+    figure = figures.by_epoch(
+        [figures.line(at_refreshes, "When all images were embedded", "all"), chosen], "Cost", height=190
+    )
     figure["layout"]["uirevision"] = f"{a}-{b}"  # one pair's zoom is not the next one's
     return figure
 
 
 def _identity(view: RunView) -> None:
-    identity = url.text("identity")
-    members = _members(view, identity)
+    linked = url.text("identity")
+    identity = present_name(view, linked)
+    members = images_of(view.corrected, identity)
     if not members:
         empty_state("No such identity", f"This run has no image of “{identity}”.")
     shown, links = pager("album", len(members), ALBUM_PAGE)
@@ -104,27 +86,24 @@ def _identity(view: RunView) -> None:
         link("pm-thumb", pictures.html(image), to={"image": image}, disabled=not pictures.rows[image].root)
         for image in members[shown]
     )
-    summary = tag("p.pm-summary", tag("b", identity), count_of(len(members), "image"))
+    merged = f" · “{linked}” has been merged into it" if linked != identity else None
+    summary = tag("p.pm-summary", tag("b", identity), count_of(len(members), "image"), merged)
     strip = tag("div.pm-strip.pm-album", album, style=f"--aspect: {pictures.aspect():.3f}")
     clickable("opened-identity", tag("div", summary, strip, links))
     heading("Confused with")
+    caption(f"The identities most often closest to its images in epoch {view.epoch}, each by its hardest pair.")
     confused = confusions(view, np.array(members))
     if confused.empty:
         caption("Nothing is known: this identity takes no part in mining, or this epoch has no snapshot.")
         return
-    notes = [f"{count:,} of its {confused['count'].sum():,} nearest impostors" for count in confused["count"]]
+    notes = [f"{count:,} of its {confused['count'].sum():,} closest other images" for count in confused["count"]]
     clickable("confusions", gallery(view, confused.assign(note=notes).head(CONFUSIONS_SHOWN)))
-    caption(f"The identities most often nearest to its images in epoch {view.epoch}, each by its hardest pair.")
 
 
 def _image(view: RunView) -> None:
     original, description = read_original(view, *_images_in_url(view, "image", 1))
-    clickable("original", original)
     caption(description)
-
-
-def _members(view: RunView, identity: str) -> list[int]:
-    return np.flatnonzero(view.images["identity"] == identity).tolist() if identity else []
+    zoomable("original", original)
 
 
 def _images_in_url(view: RunView, name: str, count: int) -> tuple[int, ...]:

@@ -1,55 +1,114 @@
-"""Matching a user's photos. The model runs in a command of its own, as the dashboard never loads torch."""
+"""A user's photos, each beside its likeliest identities."""
 
-import subprocess
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 
-import pandas as pd
+import streamlit as st
 
+from miner.dashboard.queries.identify import Matches, ModelVersion, Photo, match_photos, model_version
 from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.shell import actions
+from miner.dashboard.ui import url
 from miner.dashboard.ui.gallery import identity_link
-from miner.dashboard.ui.markup import Html, tag
+from miner.dashboard.ui.markup import Content, Html, link, tag
 from miner.dashboard.ui.pictures import Pictures, picture
-from miner.data.images import thumbnail_bytes
-from miner.errors import InputError
-from miner.runs.launch import COMMAND, COMMAND_FOLDER
-from miner.spreadsheets import unguarded
+from miner.dashboard.ui.widgets import notice
+from miner.data.words import count_of
 
-MOST_PHOTOS = 200
-
-
-@dataclass(frozen=True)
-class Matches:
-    table: pd.DataFrame  # as `pair-miner identify` writes it
-    thumbnails: list[bytes | None]
-    notes: str
+MOST_VIEWS = 8
+_WAIT_SECONDS = 0.25
+_worker = ThreadPoolExecutor(1, thread_name_prefix="pair-miner-identify")  # one model in memory at a time
 
 
-def match_photos(view: RunView, photos: list[tuple[str, bytes]]) -> Matches:
-    if len(photos) > MOST_PHOTOS:
-        raise InputError(f"This page takes {MOST_PHOTOS} photos at a time. For more, use `pair-miner identify`.")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, result = Path(scratch, "photos"), Path(scratch, "matches.csv")
-        folder.mkdir()
-        # Images are read by their content, so the user's file names need never reach the disk.
-        files = [folder / f"{number:04d}.jpg" for number in range(len(photos))]
-        for file, (_, content) in zip(files, photos, strict=True):
-            file.write_bytes(content)
-        arguments = [*COMMAND, "identify", str(view.run.folder), str(folder), "-o", str(result)]
-        job = subprocess.run(arguments, cwd=COMMAND_FOLDER, capture_output=True, encoding="utf-8", errors="replace")
-        said = job.stderr.strip().splitlines()
-        if job.returncode:
-            raise InputError(said[-1].removeprefix("pair-miner: ") if said else "The model's process was killed.")
-        table = unguarded(pd.read_csv(result, dtype=str, keep_default_na=False))
-        thumbnails = [
-            None if problem else thumbnail_bytes(file) for file, problem in zip(files, table["problem"], strict=True)
-        ]
-    return Matches(table.assign(image=[name for name, _ in photos]), thumbnails, " ".join(said[-2:]))
+@dataclass
+class Session:
+    """One tab's photos and their matches, which outlast a visit to another page."""
+
+    photos: list[Photo] = field(default_factory=list)
+    batches: int = 0  # of photos added or cleared, each of which gets a new, empty uploader
+    asked: object = None
+    model: ModelVersion | None = None
+    job: Future[Matches] | None = None
+
+    def add_uploads(self, key: str) -> None:
+        if key == self.uploader_key and (uploads := st.session_state[key]):
+            self.photos = [*(Photo(upload.name, upload.getvalue()) for upload in uploads), *self.photos]
+            self.batches += 1
+
+    def clear(self) -> None:
+        self.photos, self.batches = [], self.batches + 1
+        url.update(page=None)
+
+    def match_again(self) -> None:
+        self.asked = None
+
+    @property
+    def uploader_key(self) -> str:
+        return f"photos-{self.batches}"
+
+    def matches(self, view: RunView, side: str) -> Matches:
+        """While the run trains, a newer model is taken only on request: every epoch would bring another."""
+        asked, model = (view.status.uid, self.batches, side), model_version(view)
+        if asked != self.asked or (model != self.model and not view.status.active) or not self.job:
+            if self.job:
+                self.job.cancel()
+            self.asked, self.model, self.job = asked, model, _worker.submit(match_photos, view.run, self.photos, side)
+        job = self.job
+        if not job.done():
+            with st.spinner("Matching. The first time for each checkpoint, this embeds all of the run's images."):
+                pulse = st.empty()
+                while wait([job], _WAIT_SECONDS).not_done:
+                    pulse.empty()  # lets Streamlit end this drawing if the user goes elsewhere
+        return job.result()
+
+
+def tab_session() -> Session:
+    return st.session_state.setdefault("identify", Session())
+
+
+def side_switch(view: RunView) -> str:
+    """The view that the photos show, for a run that has views. Empty to take it from their names."""
+    sides = sorted(set(view.images["view"].unique()) - {""}) if view.has_mined else []
+    if not 0 < len(sides) <= MOST_VIEWS:
+        return ""
+    return url.switch("View in these photos", "side", {"": "From file names"} | {side: side for side in sides})
+
+
+def show_model_notices(view: RunView, session: Session, matches: Matches) -> None:
+    if session.model != model_version(view):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            notice("advice", "These matches are out of date.", "The run's model or labels have changed since.")
+            actions.button("Match again", "match-again", session.match_again, type="primary")
+    for warning in matches.report["warnings"]:
+        notice("advice", "", warning)
+
+
+def summary(matches: Matches) -> str:
+    table, report = matches.table, matches.report
+    read = table[table["problem"] == ""]
+    new = int((read["nearest_1"] == "").sum())
+    threshold = report["threshold"]
+    if threshold and threshold["separates"] is not False:
+        found = f"{len(read) - new:,} of {count_of(len(read), 'photo')} matched a known individual."
+    else:
+        found = f"These are the closest identities to {count_of(len(read), 'photo')}, which may be of new individuals."
+    unread = f"{count_of(len(table) - len(read), 'file')} could not be read." if len(read) < len(table) else ""
+    return f"{found if len(read) else ''} {unread}".strip()
+
+
+def explanation(matches: Matches) -> str:
+    report = matches.report
+    gallery = f"{count_of(report['gallery_images'], 'image')} of {count_of(report['gallery_identities'], 'identity')}"
+    no_threshold = "The run has no validation images, so it cannot tell new individuals from known ones."
+    threshold = report["threshold"]["text"] if report["threshold"] else no_threshold
+    return (
+        f"Each photo is followed by its closest identities among the run's {gallery}, by the {report['checkpoint']} "
+        f"checkpoint. A similarity of 1 is the same image. {threshold}"
+    )
 
 
 def match_rows(view: RunView, matches: Matches, shown: slice) -> Html:
-    """Each photo, then the nearest gallery image of each of its five likeliest identities."""
+    """Each photo, then the closest image of each of its likeliest identities."""
     images, rows = view.corrected.images, matches.table.iloc[shown].to_dict("records")
     places = [column.removeprefix("nearest_") for column in matches.table if column.startswith("nearest_")]
     named = images[images["path"].isin([row[f"nearest_{place}"] for row in rows for place in places])]
@@ -57,19 +116,30 @@ def match_rows(view: RunView, matches: Matches, shown: slice) -> Html:
     pictures = Pictures(view, ids.values())
 
     def candidate(row: dict[str, str], place: str) -> Html | None:
-        identity, score = row[f"identity_{place}"], row[f"score_{place}"]
+        identity, score, nearest = (row[f"{column}_{place}"] for column in ("identity", "score", "nearest"))
         if not identity:
             return None
-        image = ids.get((row[f"nearest_{place}"], identity))
-        words = "Nobody in the gallery" if not row[f"nearest_{place}"] else row[f"nearest_{place}"]
-        shown = tag("span.pm-picture.pm-words", tag("span", words)) if image is None else pictures.html(image)
-        name = identity_link(identity) if row[f"nearest_{place}"] else tag("span.pm-name", "New individual")
-        return tag("figure", shown, tag("figcaption", name, tag("b", f"{float(score):.2f}")))
+        if not nearest:
+            words = "No identity is similar enough." if place == "1" else "The rest are below the threshold."
+            return _figure(_words(words), tag("span.pm-name", "New individual"), f"Threshold {float(score):.2f}")
+        image = ids.get((nearest, identity))
+        shown = _words(nearest) if image is None else link("pm-thumb", pictures.html(image), to={"image": image})
+        return _figure(shown, identity_link(identity), f"Similarity {float(score):.2f}")
 
     def line(row: dict[str, str], thumbnail: bytes | None) -> Html:
-        photo = picture(thumbnail, row["image"]) if thumbnail else tag("span.pm-picture.pm-words", row["problem"])
-        query = tag("figure", photo, tag("figcaption", tag("span.pm-name", row["image"])))
-        return tag("article.pm-card.pm-match", query, (candidate(row, place) for place in places))
+        name = tag("span.pm-name", row["image"], title=row["image"])
+        if not thumbnail:
+            return tag("article.pm-card.pm-unread", name, tag("span", f"Cannot be read: {row['problem']}"))
+        photo = _figure(picture(thumbnail, row["image"]), name, "Your photo")
+        return tag("article.pm-card.pm-match", photo, (candidate(row, place) for place in places))
 
     lines = map(line, rows, matches.thumbnails[shown])
     return tag("div.pm-matches", lines, style=f"--aspect: {pictures.aspect():.3f}")
+
+
+def _figure(image: Html, name: Content, detail: str) -> Html:
+    return tag("figure", image, tag("figcaption", name, tag("small", detail)))
+
+
+def _words(text: str) -> Html:
+    return tag("span.pm-picture.pm-words", tag("span", text))

@@ -1,152 +1,196 @@
-"""Looking at a user's data, and starting a run on it."""
+"""What New run found in a user's data, and the button that starts the run."""
 
-import re
-from dataclasses import dataclass, fields
-from itertools import count
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
 
 import streamlit as st
 
-from miner.dashboard.ui.markup import Html, tag
+from miner.dashboard.queries.new_run import (
+    Preview,
+    can_be_replaced,
+    check_network,
+    free_name,
+    name_for,
+    preview_data,
+    start_run,
+)
+from miner.dashboard.queries.selection import read_selection
+from miner.dashboard.shell import actions
+from miner.dashboard.ui import url
+from miner.dashboard.ui.fields import with_field_names
+from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.pictures import picture, typical_aspect
-from miner.dashboard.ui.widgets import Stat
-from miner.data.catalog import Catalog, load_catalog
-from miner.data.images import UnreadableImage, thumbnail_bytes
-from miner.data.inspection import Inspection, inspect_catalog
-from miner.data.options import DataOptions
+from miner.dashboard.ui.widgets import Stat, caption, finding, notice, stats
+from miner.dashboard.views.settings_form import (
+    DATA_OPTIONS,
+    fill_form,
+    set_field,
+    text_field,
+    typed_settings,
+    typed_text,
+)
+from miner.data.words import count_of, some_of
 from miner.errors import InputError
-from miner.mining.arrays import spread_evenly
-from miner.runs.launch import start_detached
-from miner.runs.run import Run, runs_folder
-from miner.runs.settings import Settings
+from miner.runs.run import RunError
+from miner.runs.settings import Settings, read_settings
 
-DATA_OPTIONS = [option.name for option in fields(DataOptions)]
-MAIN_SETTINGS = ["epochs", "hardness", "mode", "recipe", "backbone", "size", "val_fraction", "device"]
-OTHER_SETTINGS = [s.name for s in fields(Settings) if s.name not in ("data", *DATA_OPTIONS, *MAIN_SETTINGS)]
-LABELS = {
-    "images": "Image folder",
-    "boxes": "File of boxes",
-    "identity_prefix": "Identity is the file name's prefix",
-    "size": "Input size",
-    "val": "Validation data",
-    "val_fraction": "Share held out",
-    "init": "Start from run",
-    "lr": "Learning rate",
-    "solver_budget": "Solver budget (s)",
-    "disk_budget_mb": "Disk budget (MB)",
-}
-SAMPLES = 12
-_COLUMNS = 4
+_DATA_SETTINGS = ("data", "val", "val_fraction", "seed", *DATA_OPTIONS)
+_NETWORK_SETTINGS = ("backbone", "init", "size", "device")
 
 
-@dataclass(frozen=True)
-class Preview:
-    inspection: Inspection
-    samples: Html
+@dataclass
+class Checks:
+    """One tab's last checks. Each is kept until a setting that bears on it changes, or the user asks again."""
+
+    data_asked: object = None
+    data: Preview | InputError | None = None
+    network_asked: object = None
+    network: InputError | None = None
+    retried: str = ""  # the uid of the run whose settings were put in the form
+
+    def preview(self, settings: Settings, *, read_images: bool) -> Preview:
+        asked = [getattr(settings, name) for name in _DATA_SETTINGS], read_images
+        if asked != self.data_asked:
+            self.data, self.data_asked = _preview_or_refusal(settings, read_images), asked
+        if isinstance(self.data, InputError):
+            raise self.data
+        assert self.data
+        return self.data
+
+    def check_network(self, settings: Settings) -> None:
+        asked = [getattr(settings, name) for name in _NETWORK_SETTINGS]
+        if asked != self.network_asked:
+            try:
+                with st.spinner("Trying the network. A pretrained backbone is downloaded the first time."):
+                    check_network(settings)
+                    self.network, self.network_asked = None, asked
+            except InputError as refusal:
+                self.network, self.network_asked = refusal, asked
+        if self.network:
+            raise self.network
+
+    def forget(self) -> None:
+        self.data_asked = self.network_asked = None
 
 
-def setting_inputs(names: list[str]) -> dict[str, Any]:
-    """A widget for each setting, made from its own description. An empty one leaves the choice to the miner."""
-    settings = {setting.name: setting for setting in fields(Settings)}
-    values: dict[str, Any] = {}
-    for place, name in enumerate(names):
-        if place % _COLUMNS == 0:
-            columns = st.columns(_COLUMNS, vertical_alignment="bottom")
-        setting, column = settings[name], columns[place % _COLUMNS]
-        kind = (get_args(setting.type) or (setting.type,))[0]
-        default: Any = setting.default
-        label = LABELS.get(name, name.replace("_", " ").capitalize())
-        flag = "--" + name.replace("_", "-")  # as messages about the data call it
-        common: dict[str, Any] = {"key": f"setting-{name}", "help": f"`{flag}`: {setting.metadata['help']}"}
-        hint = "optional" if name in (*DATA_OPTIONS, "val", "init") else "automatic"
-        if kind is bool:
-            values[name] = column.checkbox(label, bool(default), **common)
-        elif choices := setting.metadata.get("choices"):
-            index = None if default is None else choices.index(default)
-            values[name] = column.selectbox(label, choices, index, placeholder=hint, **common)
-        elif kind is str:
-            values[name] = column.text_input(label, str(default or ""), placeholder=hint, **common).strip() or default
-        else:
-            common |= {"step": 1} if kind is int else {"step": 0.05, "format": "%g"}
-            values[name] = column.number_input(label, value=default, placeholder=hint, **common)
-    return values
+def tab_checks() -> Checks:
+    return st.session_state.setdefault("new-run-checks", Checks())
 
 
-def preview(settings: Settings, *, read_images: bool) -> Preview:
-    """Kept until a setting that bears on it changes, or the user asks to look again."""
-    asked = [getattr(settings, name) for name in ("data", "val", "val_fraction", "seed", *DATA_OPTIONS)], read_images
-    if st.session_state.get("previewed") != asked:
-        bar = st.empty()
-
-        def progress(task: str, done: int = 0, total: int = 0) -> None:
-            bar.progress(done / total if total else 0, task)
-
-        try:
-            progress("Reading the data")
-            catalog = load_catalog(settings.data, settings, progress=progress)
-            inspection = inspect_catalog(
-                catalog,
-                read_images=read_images,
-                val_fraction=0 if settings.val else settings.val_fraction,
-                seed=settings.seed,
-                progress=progress,
-            )
-            st.session_state.update(preview=Preview(inspection, _samples(catalog)), previewed=asked)
-        finally:
-            bar.empty()
-    return st.session_state["preview"]
+def take_up_retry(checks: Checks) -> None:
+    """Fill the form, once, from the failed run that the address names."""
+    if not (name := url.text("retry")):
+        checks.retried = ""
+        return
+    selection = read_selection(name)
+    if not (view := selection.view) or view.status.own_loop:
+        raise RunError(selection.problem[1] or f"{name} was recorded from your own loop, so it has no settings.")
+    replaceable = can_be_replaced(name)
+    if checks.retried != view.status.uid:
+        fill_form(read_settings(view.run.settings_file, automatic=False), name if replaceable else free_name(name))
+        checks.retried = view.status.uid
+    outcome = "Starting under the same name replaces it." if replaceable else "It is kept."
+    failure = f"It failed: {with_field_names(view.status.error)} " if view.status.error else ""
+    notice("advice", f"These are the settings of {name}.", failure, outcome)
 
 
-def forget_preview() -> None:
-    st.session_state.pop("previewed", None)
+def summary(preview: Preview) -> None:
+    if preview.problem:
+        notice("error", "No run can start.", with_field_names(preview.problem))
+        return
+    train, held_out = preview.data.planned["train"], preview.validation or preview.data.planned.get("val")
+    scored = f"and be scored on {count_of(held_out.images, 'other image')}" if held_out else "with no validation score"
+    finding(
+        f"A run would train on {count_of(train.images, 'image')} of {count_of(train.identities, 'identity')}, {scored}."
+    )
 
 
-def inspection_stats(inspection: Inspection, settings: Settings) -> list[Stat]:
-    held_out = inspection.planned.get("val")
-    scored = "known individuals" if held_out and held_out.shared_with_train else "unseen identities"
+def show_preview(preview: Preview) -> None:
+    stats(*_tiles(preview))
+    if preview.samples:
+        caption("A sample of the images, cropped as the network will get them.")
+        cards = (
+            tag("figure", picture(sample.thumbnail, sample.path), tag("figcaption", sample.identity or "unknown"))
+            for sample in preview.samples
+        )
+        aspect = typical_aspect([sample.thumbnail for sample in preview.samples])
+        st.html(tag("div.pm-strip.pm-samples", cards, style=f"--aspect: {aspect:.3f}"))
+    for file in preview.data.columns:
+        roles = (f"{role} from “{', '.join(headings)}”" for role, headings in file.roles.items())
+        caption(
+            f"Columns of {Path(file.file).name}: {', '.join(roles)}.",
+            f" Not used: {some_of(file.unused, 8)}." * bool(file.unused),
+        )
+    for note in preview.data.notes:
+        if note != preview.problem:
+            notice("info", "", with_field_names(note))
+    with st.expander("The full inspection"):
+        st.html(tag("pre.pm-log", with_field_names(preview.data.to_text())))
+
+
+def start_row() -> None:
+    retried = url.text("retry")
+
+    def start() -> None:
+        if not typed_text("data"):
+            raise InputError("Give a folder or a label file first.")
+        run = start_run(typed_text("name") or name_for(typed_text("data")), typed_settings(), retried=retried)
+        set_field("name", "")
+        st.switch_page("app.py", query_params={"run": run.name})
+
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        text_field("name", "Run name", placeholder=name_for(typed_text("data")), width=300)
+        actions.button("Start training", "start-run", start, type="primary", icon=":material/play_arrow:")
+
+
+def _preview_or_refusal(settings: Settings, read_images: bool) -> Preview | InputError:
+    bar = st.empty()
+
+    def progress(task: str, done: int = 0, total: int = 0) -> None:
+        bar.progress(done / total if total else 0, task)
+
+    try:
+        progress("Reading the data")
+        return preview_data(settings, read_images=read_images, progress=progress)
+    except InputError as refusal:
+        return refusal
+    finally:
+        bar.empty()
+
+
+def _tiles(preview: Preview) -> list[Stat]:
+    data, part = preview.data, preview.data.planned.get("val")
+    held_out = preview.validation or part
+    whose = "" if preview.validation or not part else " also in training" if part.shared_with_train else " held out"
     return [
         Stat(
             "Images",
-            f"{inspection.images:,}",
-            "synthetic" if inspection.synthetic else f"{inspection.unknown:,} unknown",
+            f"{data.images:,}",
+            "synthetic" if data.synthetic else f"{data.unknown:,} with no identity",
+            "All the images that were found, in every split.",
         ),
-        Stat("Identities", f"{inspection.identities:,}", f"{inspection.singletons:,} with one image"),
-        Stat("Trainable", f"{inspection.trainable:,}", f"images of {inspection.trainable_identities:,} identities"),
-        Stat("Validation", f"{held_out.images:,}", f"images of {held_out.identities:,} {scored}")
-        if held_out
-        else Stat("Validation", "Given" if settings.val else "None"),
-        Stat("Skipped", f"{inspection.unreadable:,}", "missing or broken" if inspection.images_read else "missing"),
+        Stat(
+            "Identities",
+            f"{data.identities:,}",
+            f"{data.singletons:,} with one image",
+            "The distinct individuals. One with a single image has no match, so it cannot be trained on.",
+        ),
+        Stat(
+            "With a match",
+            f"{data.trainable:,}",
+            f"images of {count_of(data.trainable_identities, 'identity')}",
+            "Images with another of the same individual, in every split. Only these can make matching pairs.",
+        ),
+        Stat(
+            "Validation",
+            f"{held_out.images:,}" if held_out else "None",
+            f"images of {count_of(held_out.identities, 'identity')}{whose}" if held_out else "",
+            "Images that are kept out of training, to score each epoch on.",
+        ),
+        Stat(
+            "Skipped",
+            f"{data.unreadable:,}",
+            "missing or broken" if data.images_read else "missing",
+            "Images that a run would leave out. The full inspection lists them.",
+        ),
     ]
-
-
-def free_name(data: str) -> str:
-    """A name for a run on `data` that no run has."""
-    path = Path(data)
-    stem = re.sub(r"[^\w-]+", "-", path.parent.name if path.is_file() else path.name).strip("-") or "run"
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if not (runs_folder() / name).exists())
-
-
-def start_run(name: str, settings: Settings) -> Run:
-    if not re.fullmatch(r"\w([\w .-]{0,98}[\w-])?", name):
-        raise InputError("A run's name is its folder's: use up to 100 letters, digits, spaces, dots and dashes.")
-    return start_detached(runs_folder() / name, settings)
-
-
-def _samples(catalog: Catalog) -> Html:
-    crops, thumbnails = catalog.crops(), {}
-    for row in spread_evenly(len(crops), SAMPLES):
-        try:
-            thumbnails[row] = thumbnail_bytes(*crops[row], catalog.box_margin)
-        except UnreadableImage:
-            continue  # a sample shows what a run would train on, and a run skips these
-    cards = (
-        tag(
-            "figure",
-            picture(thumbnail, catalog.table.path[row]),
-            tag("figcaption", catalog.table.identity[row] or "unknown"),
-        )
-        for row, thumbnail in thumbnails.items()
-    )
-    return tag("div.pm-strip.pm-album", cards, style=f"--aspect: {typical_aspect(list(thumbnails.values())):.3f}")

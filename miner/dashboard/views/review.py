@@ -1,69 +1,109 @@
-"""The queue of suspects that a reviewer works through."""
+"""The queue of suspects that a reviewer works through, and the labels that come of it."""
 
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from miner.dashboard.queries.new_run import settings_with_corrected_labels
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.ui.widgets import Stat
-from miner.review.corrected import corrected_labels
-from miner.review.suspects import find_suspects, still_open
-from miner.runs.run import Run
-from miner.runs.verdicts import read_verdicts
-from miner.spreadsheets import to_csv
+from miner.dashboard.queries.suspects import Search, position_of, search_suspects
+from miner.dashboard.shell import actions
+from miner.dashboard.ui import url
+from miner.dashboard.ui.markup import Content
+from miner.dashboard.ui.widgets import tooltip
+from miner.dashboard.views.settings_form import fill_form
+from miner.data.words import count_of
+from miner.review.corrected import corrected_file
+from miner.runs.verdicts import Verdict
 
-LISTS = {
-    "all": "All",
-    "same_identity": "Two names",
-    "wrong_label": "Wrong label",
-    "duplicate": "Copies",
-    "unknown_image": "Unknown images",
+KINDS = {
+    "same_identity": "Duplicate identities",
+    "wrong_label": "Wrong labels",
+    "duplicate": "Duplicate images",
+    "unknown_image": "Unlabelled images",
 }
-QUESTIONS = {
-    "same_identity": "Are these two identities one individual?",
-    "wrong_label": "Does the left image belong to the identity on the right?",
-    "duplicate": "Is one of these a copy of the other?",
-    "unknown_image": "Is the unknown image on the left this individual?",
+_REASONS = {
+    "same_identity": "The model finds these two identities as alike as two halves of one.",
+    "wrong_label": "The model finds the left image closer to the other identity than to its own.",
+    "duplicate": "The pixels of the two images are nearly the same.",
+    "unknown_image": "The model finds the unknown image as close to this identity as its own images are.",
 }
-SUGGESTED_KEYS = {"same_identity": "S", "wrong_label": "M", "duplicate": "Y", "unknown_image": "S"}
-LIKELY = 0.45  # a harmless copy scores just under a half
 
 
-def open_suspects(view: RunView) -> tuple[pd.DataFrame, int]:
-    """The unsettled suspects, and the refresh that they date from. A new one never reorders them by itself."""
-    uid, refresh, suspects = st.session_state.get("suspects", (None, 0, None))
-    if uid != view.status.uid:
-        uid, refresh = view.status.uid, view.status.refreshes
-        with st.spinner("Looking for label errors"):
-            suspects = _found(view.run, uid, refresh, view.status.labels_version)
-        st.session_state["suspects"] = uid, refresh, suspects
-    return still_open(suspects, view.corrected.images, read_verdicts(view.run)), refresh
+@dataclass
+class Queue:
+    """What one tab is working through."""
+
+    search: Search | None = None
+    undone: Verdict | None = None  # whose suspect is to be shown again
+
+    def update(self, view: RunView) -> Search:
+        if not (self.search and self.search.holds_for(view)):
+            with st.spinner("Looking for label errors"):
+                self.search = search_suspects(view)
+        return self.search
+
+    def search_again(self) -> None:
+        self.search = None
+        url.update(suspect=None)
+
+    def note_undo(self, verdict: Verdict) -> None:
+        self.undone = verdict
+
+    def go_to_undone(self, view: RunView, suspects: pd.DataFrame) -> None:
+        undone, self.undone = self.undone, None
+        if not undone:
+            return
+        for kind in (url.text("kind"), "all"):
+            if (position := position_of(of_kind(suspects, kind), view.corrected.images, undone)) is not None:
+                url.update(kind=kind, suspect=position + 1)
+                return
 
 
-def look_again() -> None:
-    st.session_state.pop("suspects", None)
+def tab_queue() -> Queue:
+    return st.session_state.setdefault("review-queue", Queue())
 
 
-def counts(suspects: pd.DataFrame) -> list[Stat]:
-    scores = {kind: suspects["score"][suspects["kind"] == kind] for kind in QUESTIONS}
-    return [
-        Stat(LISTS[kind], f"{(of_kind > LIKELY).sum():,}", f"likely, and {(of_kind <= LIKELY).sum():,} less so")
-        for kind, of_kind in scores.items()
-    ]
+def of_kind(suspects: pd.DataFrame, kind: str) -> pd.DataFrame:
+    return suspects[suspects["kind"] == kind] if kind in KINDS else suspects
 
 
-def facts(view: RunView, suspect: Any) -> str:
-    roles = view.images["role"][[suspect.a, suspect.b]].tolist()
-    across = f"across the split ({' and '.join(roles)})" if roles[0] != roles[1] else ""
-    return " · ".join(filter(None, [f"score {suspect.score:.2f}", across]))
+def summary(suspects: pd.DataFrame) -> str:
+    likely = int(suspects["likely"].sum())
+    weak = len(suspects) - likely
+    found = f"Found {count_of(likely, 'likely label error')}" if likely else "Found no likely label error"
+    return f"{found}, {'and' if likely else 'only'} {count_of(weak, 'weak suspect')}." if weak else f"{found}."
 
 
-def labels_csv(view: RunView) -> bytes:
-    return to_csv(corrected_labels(view.run)[0]).encode("utf-8-sig")
+def kind_switch(suspects: pd.DataFrame) -> str:
+    lists = {kind: f"{title} ({len(of_kind(suspects, kind)):,})" for kind, title in ({"all": "All"} | KINDS).items()}
+    return url.switch("Suspects, likeliest first", "kind", lists, ("suspect",))
 
 
-@lru_cache(maxsize=2)
-def _found(run: Run, uid: str, refresh: int, labels_version: int) -> pd.DataFrame:
-    return find_suspects(run)
+def facts(suspect: Any) -> Content:
+    meaning = f"{_REASONS[suspect.kind]} The score orders the suspects, from 0 to 1. It is not a probability."
+    return f"{'Likely' if suspect.likely else 'Weak suspect'}, score {suspect.score:.2f}", tooltip(meaning)
+
+
+def label_buttons(view: RunView) -> None:
+    def start_run() -> None:
+        fill_form(settings_with_corrected_labels(view.run))
+        st.switch_page("pages/80_New_run.py", query_params={"run": view.run.name})
+
+    actions.download_button(
+        "Corrected labels",
+        "corrected-labels",
+        "corrected-labels.csv",
+        lambda: corrected_file(view.run).content,
+        help="A new label file with your verdicts applied. Your own files are not changed.",
+    )
+    if not view.status.own_loop:
+        actions.button(
+            "Start a run from these labels",
+            "run-from-labels",
+            start_run,
+            icon=":material/add_circle:",
+            help="Opens New run with the corrected labels and this run's settings.",
+        )

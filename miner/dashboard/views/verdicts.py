@@ -1,107 +1,103 @@
 """Giving, listing and undoing verdicts."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
-import streamlit as st
-
+from miner.dashboard.queries.answers import Choice, describe, question_for
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.shell.actions import outcomes
-from miner.dashboard.ui.components import clickable
+from miner.dashboard.shell import actions
 from miner.dashboard.ui.gallery import open_pair
-from miner.dashboard.ui.markup import link
+from miner.dashboard.ui.markup import Content, Html, action, link, tag
 from miner.dashboard.ui.widgets import caption, heading, notice, pager
-from miner.runs.verdicts import Kind, Verdict, add_verdict, contradicted, read_verdicts, undo_verdict
+from miner.dashboard.views.pair_sides import pair_sides
+from miner.runs.verdicts import Verdict, add_verdict, contradicted, read_verdicts, undo_verdict
 
 LISTED = 8
-IN_DIALOG = "opened"
+OnUndo = Callable[[Verdict], object]
 
 
-def verdict_row(view: RunView, a: int, b: int, place: str, *, suggested: str = "", keys: bool = True) -> None:
-    """The buttons for a pair. Each is keyed by the pair, so a late press can never judge another."""
-    first, second = view.corrected.images["identity"][[a, b]]
-    apart = first != second
-
-    def button(label: str, key: str, kind: Kind, subject: int, other: int, hint: str, possible: bool = True) -> None:
-        st.button(
-            label,
-            key=f"{place}-{key}-{a}-{b}",
-            on_click=_act,
-            args=(partial(add_verdict, view.run, kind, subject, other), place),
-            shortcut=key if keys else None,
-            type="primary" if key == suggested else "secondary",
-            disabled=not possible,
-            help=hint,
-        )
-
-    with st.container(horizontal=True, gap="xsmall"):
-        if apart and first and second:
-            button("Same: merge identities", "S", "same", a, b, "Every image of the two becomes one identity.")
-        else:
-            button("Same individual", "S", "same", a, b, "An unknown image gets the name.", bool(first or second))
-        button("Truly different", "D", "different", a, b, "Change nothing, and do not ask about these again.")
-        button("Move left image", "M", "move", a, b, "It alone takes the right one's identity.", apart and bool(second))
-        button("Move right", "N", "move", b, a, "It alone takes the left one's identity.", apart and bool(first))
-        button("Exclude left", "X", "exclude", a, b, "Leave the left image out of training and scoring.")
-        button("Exclude right", "Y", "exclude", b, a, "Leave the right image out of training and scoring.")
+def ask_about_suspect(view: RunView, a: int, b: int, kind: str, facts: Content, pages: Html, on_undo: OnUndo) -> None:
+    """With the last verdict on any pair, as answering brings up the next suspect."""
+    status = _last_verdict(view, read_verdicts(view.run)), pages
+    actions.buttons("suspect", _panel(view, a, b, kind, facts, status), partial(_act, view, on_undo))
 
 
-def verdicts_on_pair(view: RunView, a: int, b: int) -> None:
-    show_contradictions(view)
-    for verdict in read_verdicts(view.run):
-        if {verdict.a, verdict.b} == {a, b}:
-            _verdict_line(view, verdict, IN_DIALOG)
+def ask_about_opened_pair(view: RunView, a: int, b: int, facts: Content) -> None:
+    on_pair = [verdict for verdict in read_verdicts(view.run) if {verdict.a, verdict.b} == {a, b}]
+    panel = _panel(view, a, b, "", facts, _last_verdict(view, on_pair))
+    actions.buttons("opened-pair", panel, partial(_act, view, None), in_dialog=True)
+
+
+def show_last_verdict(view: RunView, on_undo: OnUndo) -> None:
+    """For a list whose last suspect has been answered."""
+    if verdicts := read_verdicts(view.run):
+        actions.buttons("suspect", _last_verdict(view, verdicts), partial(_act, view, on_undo))
 
 
 def show_contradictions(view: RunView) -> None:
-    for verdict in contradicted(view.corrected.images, read_verdicts(view.run)):
+    verdicts = read_verdicts(view.run)
+    for verdict in contradicted(view.corrected.images, verdicts):
         notice(
             "advice",
             "Two verdicts disagree.",
-            f"You said that {describe(view, verdict)}, but other verdicts have made them one identity. "
-            "The merge holds until you undo it, on the Review page.",
+            f"You said that “{verdict.identity_a}” and “{verdict.identity_b}” are different, but other verdicts have "
+            "made them one identity. That holds until you undo it, on the Review page.",
         )
 
 
-def list_verdicts(view: RunView) -> None:
-    verdicts = read_verdicts(view.run)[::-1]
+def list_verdicts(view: RunView, on_undo: OnUndo) -> None:
+    verdicts = read_verdicts(view.run)
     if not verdicts:
         return
     heading("Your verdicts")
-    shown, links = pager("verdicts", len(verdicts), LISTED)
-    with st.container(gap="xxsmall"):
-        for verdict in verdicts[shown]:
-            _verdict_line(view, verdict, "listed")
-    if links:
-        clickable("verdict-pages", links)
     caption("Newest first. The miner applies them at its next epoch, and a resumed one keeps them.")
+    shown, links = pager("verdicts", len(verdicts), LISTED)
+    lines = (
+        tag("li", _undo_button(verdict), _verdict_link(view, verdict, verdicts)) for verdict in verdicts[::-1][shown]
+    )
+    actions.buttons("verdicts", tag("div", tag("ul.pm-verdicts", lines), links), partial(_act, view, on_undo))
 
 
-def describe(view: RunView, verdict: Verdict) -> str:
-    path = view.images.at[verdict.a, "path"]
-    first, second = (f"“{name}”" if name else "unknown" for name in (verdict.identity_a, verdict.identity_b))
-    if verdict.kind in ("same", "different") and (first == second or not (verdict.identity_a and verdict.identity_b)):
-        first, second = path, view.images.at[verdict.b, "path"]
-    return {
-        "same": f"{first} and {second} are one individual",
-        "different": f"{first} and {second} are different",
-        "move": f"{path} is {second}, not {first}",
-        "exclude": f"{path} is left out",
-    }[verdict.kind]
+def _panel(view: RunView, a: int, b: int, kind: str, facts: Content, status: Content) -> Html:
+    question, identities = question_for(view, a, b, kind), view.corrected.images["identity"]
+
+    def button(classes: str, choice: Choice) -> Html:
+        # The press carries what was on the screen, so a late one can never judge another pair or other names.
+        verdict = choice.answer, choice.image, choice.other, identities[choice.image], identities[choice.other]
+        label = tag("span", choice.label), tag("kbd", choice.key)
+        return action(classes, label, value=json.dumps({"verdict": verdict}), data_key=choice.key, title=choice.help)
+
+    under = {image: [button("pm-button", choice) for choice in choices] for image, choices in question.by_image.items()}
+    return tag(
+        "div.pm-verdict",
+        tag("p.pm-summary", tag("b.pm-question", question.text), facts),
+        tag("div.pm-answers", (button("pm-button.pm-answer", choice) for choice in question.answers)),
+        tag("div.pm-under-answers", status),
+        pair_sides(view.corrected, a, b, under),
+    )
 
 
-def _verdict_line(view: RunView, verdict: Verdict, place: str) -> None:
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-        undo = partial(_act, partial(undo_verdict, view.run, verdict.id), place)
-        st.button("Undo", key=f"{place}-undo-{verdict.id}", on_click=undo, icon=":material/undo:", type="tertiary")
-        sentence = link("pm-name", describe(view, verdict), to=open_pair(verdict.a, verdict.b))
-        clickable(f"{place}-verdict-{verdict.id}", sentence)
+def _last_verdict(view: RunView, verdicts: list[Verdict]) -> Html:
+    if not verdicts:
+        return tag("p.pm-last-verdict", "A verdict is stored at once, and can be undone.", role="status")
+    words = _verdict_link(view, verdicts[-1], read_verdicts(view.run))
+    return tag("p.pm-last-verdict", _undo_button(verdicts[-1], key="U"), "Last verdict:", words, role="status")
 
 
-def _act(change: Callable[[], object], place: str) -> None:
-    def quietly() -> None:
-        change()
+def _undo_button(verdict: Verdict, key: str | None = None) -> Html:
+    return action("pm-button", "Undo", key and tag("kbd", key), value=json.dumps({"undo": verdict.id}), data_key=key)
 
-    outcomes().attempt(quietly)
-    if place == IN_DIALOG:
-        st.rerun()  # the whole page, where Streamlit would redraw only the dialog
+
+def _verdict_link(view: RunView, verdict: Verdict, standing: list[Verdict]) -> Html:
+    words = describe(view, verdict, standing)
+    return link("pm-name", words, to=open_pair(verdict.a, verdict.b), title=words)
+
+
+def _act(view: RunView, on_undo: OnUndo | None, value: str) -> None:
+    match json.loads(value):
+        case {"verdict": [answer, image, other, identity, other_identity]}:
+            add_verdict(view.run, answer, image, other, shown=(identity, other_identity))
+        case {"undo": verdict}:
+            if (undone := undo_verdict(view.run, verdict)) and on_undo:
+                on_undo(undone)

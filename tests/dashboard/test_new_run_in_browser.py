@@ -1,0 +1,72 @@
+"""New run, in a real browser."""
+
+from playwright.sync_api import expect
+
+from miner.runs.launch import create_run
+from miner.runs.run import Run
+from miner.runs.settings import Settings, read_settings
+from miner.runs.status import read_status, update_status
+from tests.dashboard.browser import control, press, stop_miner
+
+
+def field(tab, label):
+    return tab.get_by_label(label, exact=True).and_(tab.locator("input"))
+
+
+def choose(tab, label, option):
+    field(tab, label).click()
+    tab.get_by_role("option", name=option).click()
+
+
+def test_the_form_is_filled_remembered_and_started_once(visit, live, labels, runs):
+    tab = visit("New_run?run=live")
+    field(tab, "Folder or label file").fill(f'"{labels.parent / "images"}"')
+    press(tab, "Inspect")
+    expect(tab.locator(".pm-finding")).to_contain_text("A run would train on")
+    press(tab, "Browse")
+    dialog = tab.get_by_role("dialog")
+    press(dialog, "id03")
+    expect(dialog).to_contain_text("4 images")
+    dialog.locator(".pm-trail").get_by_role("link", name=labels.parent.name, exact=True).click()
+    press(dialog, "labels.csv")
+    expect(field(tab, "Folder or label file")).to_have_value(str(labels))
+
+    tab.get_by_text("How to read it").click()
+    choose(tab, "Identity column", "Id")
+    tab.get_by_text("Open every image now").click()
+    expect(tab.get_by_text("missing or broken")).to_be_visible()
+    choose(tab, "Pairs", "Random")
+    field(tab, "Input size").fill("16")
+    tab.get_by_text("More settings").click()
+    choose(tab, "Device", "cpu")
+
+    press(tab, "How it works")
+    expect(tab.get_by_role("heading", name="How it works")).to_be_visible()
+    press(tab, "New run")
+    expect(field(tab, "Input size")).to_have_value("16")
+    field(tab, "Epochs").fill("7")
+    control(tab, "Start training").dblclick()
+    expect(tab.get_by_role("heading", name="Overview")).to_be_visible()
+    (folder,) = runs.glob(f"{labels.parent.name}*")
+    stop_miner(Run.open(folder))
+    typed = {"identity_column": "Id", "mode": "random", "size": "16", "device": "cpu", "epochs": 7}
+    assert read_settings(Run(folder).settings_file, automatic=False) == Settings(data=str(labels), **typed)
+
+
+def test_a_failed_run_is_edited_and_retried(visit, labels, runs):
+    failed = create_run(runs / "retried", Settings(data=str(labels), val=str(runs / "nowhere"), size="16", epochs=9))
+    update_status(failed, state="failed", error="--val is gone.")
+    uid = read_status(failed).uid
+    tab = visit("?run=retried")
+    press(tab, "Edit and retry")
+    expect(tab.locator(".pm-advice")).to_contain_text("“Validation data” is gone.")
+    press(tab, "Start training")
+    expect(tab.locator(".st-key-outcome-page")).to_contain_text("nowhere")
+    assert read_status(failed).uid == uid
+
+    field(tab, "Validation data").fill("")
+    press(tab, "Start training")
+    expect(tab.get_by_role("heading", name="Overview")).to_be_visible()
+    stop_miner(failed)
+    assert read_status(failed).uid != uid
+    assert read_settings(failed.settings_file, automatic=False) == Settings(data=str(labels), size="16", epochs=9)
