@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from miner.errors import InputError
+    from miner.loops.auditing import audit
     from miner.loops.loader import PairLoader
     from miner.loops.monitor import Monitor
     from miner.loops.sampler import PairSampler
@@ -24,6 +25,7 @@ __all__ = [
     "PairMiner",
     "PairSampler",
     "assign",
+    "audit",
     "lapjv",
     "watch",
 ]
@@ -40,6 +42,7 @@ _MODULES = {
     "PairMiner": "mining.pair_miner",
     "PairSampler": "loops.sampler",
     "assign": "mining.assignment",
+    "audit": "loops.auditing",
     "watch": "loops.watch",
 }
 

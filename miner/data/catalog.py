@@ -45,6 +45,8 @@ class Catalog:
     camera_rule: bool = False  # `encounter` holds the camera, from file names like Market-1501's
     box_format: str = ""  # where only the images could tell corners from sizes; give it when reading those boxes again
     columns: list[ColumnRoles] = field(default_factory=list)  # of the label file and the file of boxes
+    listed: int = 0  # images in the label file, repeats included; 0 for a folder
+    has_files: bool = True  # whether any image was found on the disk
 
     def crops(self) -> list[tuple[str, Box | None]]:
         """Each row's file and box."""
@@ -74,12 +76,14 @@ def load_catalog(
     *,
     labelled: bool = True,
     check_files: bool = True,
+    keep_missing: bool = False,
     progress: Progress = silent,
 ) -> Catalog:
     """Reads "demo", a folder or a label file. Bad input is an InputError that names the cause and the file.
 
     Without `labelled`, data that gives no identities is accepted too. Without `check_files`, a label file's images
-    are not looked for. Broken images come to light only when they are decoded.
+    are not looked for. With `keep_missing`, those that are not found stay in the table, which also gets each image's
+    `position` among the file's images. Broken images come to light only when they are decoded.
     """
     if not 0 <= options.box_margin <= 1:
         raise InputError(f"--box-margin is a share of the box, from 0 to 1, not {options.box_margin}.")
@@ -89,9 +93,9 @@ def load_catalog(
     if path.is_dir():
         catalog = _from_folder(path, options, labelled, progress)
     else:
-        catalog = _from_label_file(path, options, labelled, check_files)
+        catalog = _from_label_file(path, options, labelled, check_files, keep_missing)
     if options.boxes:
-        catalog = _with_boxes(catalog, existing_path(options.boxes), options, labelled, check_files)
+        catalog = _with_boxes(catalog, existing_path(options.boxes), options, labelled)
     table, notes = catalog.table, catalog.notes
     if (options.boxes or table.x0.notna().any()) and (whole := int(table.x0.isna().sum())):
         notes.append(f"Used whole, as there is no box: {count_of(whole, 'image')}.")
@@ -117,23 +121,37 @@ def _from_folder(folder: Path, options: DataOptions, labelled: bool, progress: P
     return Catalog(folder, table.reindex(columns=COLUMNS), notes=notes, skipped=skipped)
 
 
-def _from_label_file(file: Path, options: DataOptions, labelled: bool, check_files: bool) -> Catalog:
+def _from_label_file(
+    file: Path, options: DataOptions, labelled: bool, check_files: bool, keep_missing: bool
+) -> Catalog:
     notes: list[str] = []
-    labels = read_label_file(file, options, notes, labelled=labelled, check_files=check_files)
-    found = labels.table.path != ""
+    labels = read_label_file(
+        file, options, notes, labelled=labelled, check_files=check_files, keep_missing=keep_missing
+    )
+    table, found = labels.table.reindex(columns=COLUMNS), labels.table.found
+    missing = table.path[~found & check_files]
+    if keep_missing:
+        if len(missing):
+            notes.append(
+                f"Not found, so shown by name only: {count_of(len(missing), 'image')} ({some_of(missing)}). "
+                "If they are elsewhere, give their folder with --images."
+            )
+        table, missing = table.assign(position=range(len(table))), missing[:0]
     return Catalog(
         labels.root,
-        labels.table[found].reindex(columns=COLUMNS),
+        table.drop(index=missing.index),
         notes=notes,
-        skipped=dict.fromkeys(labels.table["name"][~found], "the file is missing"),
+        skipped=dict.fromkeys(missing, "the file is missing"),
+        listed=len(table),
+        has_files=bool(found.any()),
         box_format=labels.box_format,
         columns=[labels.sheet.column_roles()],
     )
 
 
-def _with_boxes(catalog: Catalog, file: Path, options: DataOptions, labelled: bool, check_files: bool) -> Catalog:
+def _with_boxes(catalog: Catalog, file: Path, options: DataOptions, labelled: bool) -> Catalog:
     paths = catalog.table.path
-    boxes = boxes_for(paths, file, options, catalog.notes, catalog.root if check_files else None)
+    boxes = boxes_for(paths, file, options, catalog.notes, catalog.root if catalog.has_files else None)
     if labelled and boxes.corners.x0.isna().all():
         raise InputError(f"{options.boxes} has a box for none of the images, such as {paths.iloc[0]}.")
     table = catalog.table.assign(**boxes.corners[BOX_COLUMNS])

@@ -22,11 +22,11 @@ from miner.errors import InputError
 
 @dataclass(frozen=True)
 class LabelFile:
-    """`table` has a catalog's columns, by row of the sheet, and `name`: the path as the file spells it."""
+    """`table` has a catalog's columns, by row of the sheet, `name`: the path as the file spells it, and `found`."""
 
     sheet: Sheet
     root: Path
-    table: pd.DataFrame  # `path` is "" where the image is missing
+    table: pd.DataFrame  # where the image is not found, `path` is its name
     box_format: str  # if it had to be worked out
 
 
@@ -43,7 +43,13 @@ def column_names(file: Path) -> list[str]:
 
 
 def read_label_file(
-    file: Path, options: DataOptions, notes: list[str], *, labelled: bool = True, check_files: bool = True
+    file: Path,
+    options: DataOptions,
+    notes: list[str],
+    *,
+    labelled: bool = True,
+    check_files: bool = True,
+    keep_missing: bool = False,
 ) -> LabelFile:
     images = existing_path(options.images) if options.images else None
     sheet = label_sheet(file, options)
@@ -56,10 +62,15 @@ def read_label_file(
     notes.extend(unused_column_notes(sheet, names, options))
 
     root, box_format = images or file.parent, ""
+    table["found"] = False
     if check_files:
-        root, table["path"] = locate_images(table, file, images, notes, needs_most=labelled)
+        needed = (len(table) + 1) // 2 if labelled else 1
+        if keep_missing:
+            needed = 1 if images else 0  # a folder that was named must be the right one
+        root, paths = locate_images(table, file, images, notes, needed)
+        table["found"], table["path"] = paths != "", paths.mask(paths == "", names)
     if boxes:
-        files = (root.as_posix() + "/" + table.path[table.path != ""]).to_dict() if check_files else {}
+        files = (root.as_posix() + "/" + table.path[table.found]).to_dict()
         corners, box_format = read_corners(sheet, boxes, files.get, notes)
         table = table.join(corners)
     return LabelFile(sheet, root, table, box_format)

@@ -25,9 +25,9 @@ def existing_path(typed: str) -> Path:
 
 
 def locate_images(
-    table: pd.DataFrame, file: Path, images: Path | None, notes: list[str], needs_most: bool = True
+    table: pd.DataFrame, file: Path, images: Path | None, notes: list[str], needed: int
 ) -> tuple[Path, pd.Series]:
-    """The data's root, and the path below it of each row's image: "" where it is missing."""
+    """The data's root, and the path below it of each row's image: "" where it is missing. `needed` must be found."""
     base = images or file.parent
     disk = _Disk()
     names = _portable(table.path, disk)
@@ -43,11 +43,13 @@ def locate_images(
             found[paths.index] = paths
             used.add(folder)
     missing = table.path[found == ""]
-    if len(missing) == len(table) or (needs_most and 2 * len(missing) > len(table)):
+    if len(table) - len(missing) < needed:
         raise InputError(
             f"{len(missing):,} of the {count_of(len(table), 'image')} in {file} are missing ({some_of(missing)}). "
             f"Looked in: {', '.join(map(str, searched))}. Give their folder with --images."
         )
+    if len(missing) == len(table):
+        return base, found
     folders_found = {posixpath.dirname(path) for path in found if path}
     try:
         root = Path(os.path.commonpath(folders_found))

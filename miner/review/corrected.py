@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from miner.data.labels import LabelFile, read_label_file
+from miner.data.splits import given_roles
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
 from miner.names import BOX_COLUMNS
@@ -50,7 +51,7 @@ def corrected_labels(run: Run, *, validation: bool = False) -> tuple[pd.DataFram
 
 def corrected_file(run: Run, validation: bool = False) -> CorrectedFile:
     """The labels of the run's data, or of its `--val` data, as CSV."""
-    settings = None if read_status(run).own_loop else read_settings(run.settings_file)
+    settings = read_settings(run.settings_file) if run.settings_file.exists() else None
     if validation and not (settings and settings.val):
         raise RunError(f"{run.folder} was not given --val data.")
     source = _read_source(run, settings, validation)
@@ -60,10 +61,12 @@ def corrected_file(run: Run, validation: bool = False) -> CorrectedFile:
 
 def corrected_settings(run: Run, folder: Path) -> Settings:
     """Writes the corrected labels into `folder`, and returns the run's own settings, changed to train on them."""
-    if read_status(run).own_loop:
-        raise RunError(f"{run.folder} was trained by its own loop, so it has no settings to start from.")
+    if not run.settings_file.exists():
+        raise RunError(f"{run.folder} was recorded by your own program, so it has no settings to start from.")
     in_force, settings = read_settings(run.settings_file), read_settings(run.settings_file, automatic=False)
     sources = [_read_source(run, in_force, validation) for validation in (False, True)[: 1 + bool(settings.val)]]
+    if not sources[0].root:
+        raise RunError(f"{run.folder} was made without its images, so there is nothing to train on.")
     if not all(source.labels for source in sources):  # both files are read with the same options
         sources = [source._replace(labels=None) for source in sources]
         settings = _reading_our_columns(settings)
@@ -81,13 +84,17 @@ def _read_source(run: Run, settings: Settings | None, validation: bool) -> _Sour
     given = read_images(run)
     if given.empty:
         raise RunError(f"{run.folder} has not read its images yet.")
+    if is_audit := read_status(run).audit:  # all of its images took part, but training would keep to the splits
+        given = given.assign(role=given_roles(given))
     verdicts = read_verdicts(run)
     merged = merged_names(given, verdicts)
     images = _changes(given, apply_verdicts(given, verdicts), merged)[given["from_val"] == validation]
     labels, notes = None, _notes(images)
     if settings and not settings.identity_prefix and (file := _data_path(settings, validation)).is_file():
         try:
-            labels = read_label_file(file, settings, [])
+            labels = read_label_file(
+                file, settings, [], check_files=bool(images["root"].iloc[0]), keep_missing=is_audit
+            )
         except InputError as error:
             notes.append(f"Only the run's own columns are kept, as its label file cannot be read now: {error}")
     return _Source(images, merged, labels, notes)
@@ -163,7 +170,7 @@ def _in_own_columns(source: _Source, labels: LabelFile, path_prefix: str | None)
     if path_prefix is None:  # an image that was found in its split's folder is not in that of its new split
         paths = resplit["path"][resplit["path"] != listed["name"][resplit.index]]
     else:
-        paths = path_prefix + listed["path"][listed["path"] != ""]
+        paths = path_prefix + listed["path"][listed["found"]]
     new_cells = {
         "image": paths.to_dict(),
         "identity": renamed.to_dict() | changed["identity"][changed["moved"]].to_dict(),

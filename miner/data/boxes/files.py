@@ -1,6 +1,5 @@
 """Pairs the boxes in a file of their own with images."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +9,9 @@ from miner.data.boxes.columns import BOX_HEADINGS, box_columns
 from miner.data.boxes.corners import read_corners
 from miner.data.columns import IMAGE_HEADINGS, image_names
 from miner.data.options import DataOptions
+from miner.data.path_matching import paths_named
 from miner.data.sheets import ColumnRoles, Sheet, read_sheet
-from miner.data.words import count_of, file_stem, fold, is_image_name, some_of, without_ending
+from miner.data.words import count_of, some_of
 from miner.names import BOX_COLUMNS
 
 
@@ -35,7 +35,7 @@ def boxes_for(
     found = box_columns(sheet, names.index, options)
     if found is None:
         raise sheet.missing("box columns", "Name them x0, y0, x1, y1, or choose them with --box-columns.")
-    fits = _paths_named(names, paths.unique().tolist())
+    fits = dict(zip(names.index.tolist(), paths_named(names.tolist(), paths.tolist()), strict=True))
 
     def file_of(row: int) -> str | None:
         path = (root or Path()) / fits[row][0] if len(fits[row]) == 1 else None
@@ -57,22 +57,3 @@ def _by_path(sheet: Sheet, corners: pd.DataFrame, names: pd.Series, fits: dict[i
     for row, path in boxes.path[boxes.path.duplicated()].head(1).items():
         raise sheet.error_at(row, f"a second, different box for {path}. Keep one box an image.")
     return boxes.set_index("path")
-
-
-def _paths_named(names: pd.Series, paths: list[str]) -> dict[int, list[str]]:
-    """For each row, the paths that end with its name, or that its name ends with."""
-    by_stem = defaultdict(list)
-    for path in paths:
-        by_stem[file_stem(path)].append(path)
-    exact = set(paths)
-    return {
-        row: [name] if name in exact else [path for path in by_stem.get(file_stem(name), ()) if _same_tail(name, path)]
-        for row, name in zip(names.index.tolist(), names.tolist(), strict=True)
-    }
-
-
-def _same_tail(name: str, path: str) -> bool:
-    if not (is_image_name(name) and is_image_name(path)):
-        name, path = without_ending(name), without_ending(path)
-    name, path = fold("/" + name), fold("/" + path)
-    return name.endswith(path) or path.endswith(name)
