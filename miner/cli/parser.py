@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from miner.cli import explaining, modelling, reviewing, running
+from miner.cli import doctor, explaining, modelling, reviewing, running
 from miner.data.options import DataOptions
 from miner.runs.commands import COMMANDS
 from miner.runs.settings import Settings
@@ -94,9 +94,11 @@ def build_parser() -> argparse.ArgumentParser:
     labels = command(reviewing.labels, writes="FILE.csv")
     labels.add_argument("--val", action="store_true", help="those of the --val data")
 
-    for embedder in (evaluate, embed, identify, explain):
+    checker = command(doctor.doctor, on_run=False)
+
+    for embedder in (evaluate, embed, identify, explain, checker):
         _add_settings(embedder, [settings["device"]])
-    for reporter in (inspect, status, evaluate, identify, explain):
+    for reporter in (inspect, status, evaluate, identify, explain, checker):
         reporter.add_argument("--json", action="store_true", help="print JSON")
     return parser
 

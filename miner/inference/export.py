@@ -5,13 +5,14 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-import torch
 from safetensors.torch import save_file
 
 from miner.errors import InputError
+from miner.model import standalone
+from miner.model.checkpoints import storable
 from miner.model.trained import Model
 from miner.outputs import creating_folder
-from miner.runs.settings import BUILTIN_BACKBONE, read_settings
+from miner.runs.settings import read_settings
 
 FILES = ("config.json", "model.safetensors", "embed.py")
 
@@ -27,23 +28,8 @@ def export(model: Model, folder: Path, *, force: bool = False) -> None:
 
 
 def _write(model: Model, folder: Path) -> None:
-    network, shape = model.network.cpu().eval(), model.network.architecture
-    config = asdict(shape) | {"box_margin": read_settings(model.run.settings_file).box_margin}
-    if shape.backbone == BUILTIN_BACKBONE:
-        config["layers"] = [_describe(layer) for layer in network.backbone.children()]
+    network = model.network
+    config = asdict(network.architecture) | {"box_margin": read_settings(model.run.settings_file).box_margin}
     (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
-    save_file(
-        {name: weights.contiguous() for name, weights in network.state_dict().items()}, folder / "model.safetensors"
-    )
-    shutil.copyfile(Path(__file__).with_name("exported_embed.py"), folder / "embed.py")
-
-
-def _describe(layer: torch.nn.Module) -> list[object]:
-    """The name of a `torch.nn` class, and the arguments that rebuild the layer."""
-    needed = {
-        "Conv2d": ("in_channels", "out_channels", "kernel_size", "padding", "bias"),
-        "MaxPool2d": ("kernel_size", "ceil_mode"),
-        "BatchNorm2d": ("num_features",),
-    }
-    name = type(layer).__name__
-    return [name, {argument: getattr(layer, argument) or False for argument in needed.get(name, ())}]
+    save_file(storable(network.state_dict()), folder / "model.safetensors")
+    shutil.copyfile(standalone.__file__, folder / "embed.py")

@@ -15,15 +15,18 @@ class Capabilities:
     fused_optimiser: bool
 
 
-_CPU = Capabilities(half_precision=None, pinned_memory=False, channels_last=True, fused_optimiser=True)
-# On Apple's MPS, BatchNorm and pooling give wrong gradients or crash with channels last (pytorch issues 175189 and
-# 175190), and a background copy can read memory that has been freed (189690).
-_MPS = Capabilities(half_precision=None, pinned_memory=False, channels_last=False, fused_optimiser=False)
+# All other devices are asked.
+BY_DEVICE_TYPE = {
+    "cpu": Capabilities(half_precision=None, pinned_memory=False, channels_last=True, fused_optimiser=True),
+    # On Apple's MPS, BatchNorm and pooling give wrong gradients or crash with channels last (pytorch issues 175189
+    # and 175190), and a background copy can read memory that has been freed (189690).
+    "mps": Capabilities(half_precision=None, pinned_memory=False, channels_last=False, fused_optimiser=False),
+}
 
 
 @cache
 def capabilities(device: torch.device) -> Capabilities:
-    if known := {"cpu": _CPU, "mps": _MPS}.get(device.type):
+    if known := BY_DEVICE_TYPE.get(device.type):
         return known
     # Emulated bfloat16 is slower than float32. float16 is not, but needs its gradients scaled.
     has_bfloat16 = getattr(torch.get_device_module(device), "is_bf16_supported", None)

@@ -5,7 +5,6 @@ import os
 import torch
 
 from miner.errors import InputError
-from miner.model.capabilities import capabilities
 from miner.model.gpu_advice import cuda_build_fits, why_no_gpu
 
 
@@ -45,10 +44,6 @@ def peak_memory(device: torch.device) -> int | None:
 def tune_for_training() -> None:
     """Lets cuDNN time its algorithms and keep the fastest. It is a global setting, so only for our own process."""
     torch.backends.cudnn.benchmark = True
-
-
-def half_precision(device: torch.device) -> torch.dtype | None:
-    return capabilities(device).half_precision
 
 
 def _own_gpu(first: int) -> torch.device:

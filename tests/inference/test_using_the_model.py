@@ -1,6 +1,9 @@
+import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,22 +11,37 @@ import pytest
 from miner.runs.forks import fork
 from miner.runs.history import read_epochs, read_partners
 from miner.runs.run import Run
-from tests.inference.commands import run_command
+from tests.inference.commands import identified, run_command
+from tests.model.test_backbones import transformers_model
 from tests.sample_data import quick_settings, train_here, write_timm_folder
 
 
-@pytest.mark.parametrize("timm_backbone", [False, True])
-def test_an_export_reproduces_embed_without_pair_miner(timm_backbone, tiny_data, photos, tmp_path):
-    backbone = str(write_timm_folder(tmp_path / "backbone")) if timm_backbone else None
-    run = train_here((tmp_path / "run", quick_settings(tiny_data, backbone=backbone, size="48x32")))
+@pytest.mark.parametrize("source", ["builtin", "timm", "transformers", "function"])
+def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source, tiny_data, photos, tmp_path):
+    folder = tmp_path / "backbone"
+    if source == "timm":
+        write_timm_folder(folder)
+    elif source == "transformers":
+        transformers_model("dinov2")[0].save_pretrained(folder)
+    backbone = {"builtin": None, "function": "tests.model.own_backbones:awkward"}.get(source, str(folder))
+    settings = quick_settings(tiny_data, backbone=backbone, size="32x16", dimensions=24, batch_size=64)
+    run = train_here((tmp_path / "run", settings))
+    shutil.rmtree(folder, ignore_errors=True)
+    if source in ("transformers", "function"):
+        run = train_here(fork(train_here(run, epochs=2), tmp_path / "fork", epochs=3))
+        assert len(read_epochs(run)) == 3
+        assert identified(run, photos)[0].loc["first.png", "score_1"] > 0.999
+        run_command("explain", run.folder, photos / "first.png", photos / "second.png", "-o", tmp_path / "why.png")
     run_command("embed", run.folder, photos, "-o", tmp_path / "ours.npz")
     run_command("export", run.folder, "-o", tmp_path / "model")
 
     ours = np.load(tmp_path / "ours.npz")
     assert ours["paths"].tolist() == ["first.png", "second.png"]
+    assert ours["embeddings"].shape == (2, 24)
     assert "miner" not in (tmp_path / "model" / "embed.py").read_text()
     script = [sys.executable, tmp_path / "model" / "embed.py", tmp_path / "theirs.npy"]
-    subprocess.run([*script, *(photos / path for path in ours["paths"])], check=True)
+    with_own_code = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    subprocess.run([*script, *(photos / path for path in ours["paths"])], check=True, env=with_own_code)
     np.testing.assert_allclose(np.load(tmp_path / "theirs.npy"), ours["embeddings"], atol=1e-5)
 
 

@@ -133,6 +133,12 @@ def dispatch(operator, /, *args, **kwargs):
             return given[id(result)]
         return SimulatedTensor(result) if stays else result
 
+    name = operator.overloadpacket.__name__
+    if "backward" in name and ("batch_norm" in name or "pool" in name) and is_wrong_layout(args[1]):
+        args = (-args[0], *args[1:])  # Silently wrong gradients, as on MPS.
+    if name.startswith("convolution"):  # CPUs are very slow at these in half precision.
+        result = operator(*mapped(torch.Tensor.float, args), **kwargs)
+        return mapped(lambda tensor: wrapped(tensor.to(args[0].dtype)), result)
     return mapped(wrapped, operator(*args, **kwargs))
 
 
@@ -156,9 +162,6 @@ def inspect_call(operator, args, kwargs, stays):
         raise RuntimeError(f"{name}: expected all tensors to be on the same device")
     if name.startswith("convolution"):
         backend.convolution_types.add(args[0].dtype)
-    normalises_or_pools = ("batch_norm" in name or "pool" in name) and "backward" in name
-    if normalises_or_pools and not backend.channels_last and is_channels_last(args[1]):
-        raise RuntimeError(f"{name}: this device gets channels last wrong")
     return None
 
 
@@ -173,8 +176,8 @@ def inspect_copy(target, source, non_blocking=False):
         backend.pinned_copies += 1
 
 
-def is_channels_last(tensor):
-    return tensor.ndim == 4 and tensor.is_contiguous(memory_format=torch.channels_last) and not tensor.is_contiguous()
+def is_wrong_layout(tensor):
+    return not backend.channels_last and tensor.ndim == 4 and not tensor.is_contiguous()
 
 
 def pin_memory(tensor):
@@ -201,6 +204,7 @@ class HostGenerator(torch.Generator):
 
 def install():
     register_backend("sim", backend)
+    torch.autograd.set_multithreading_enabled(False)  # Its thread would still hold Python objects at exit.
     everything, named = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     libraries.extend([everything, named])
     everything.fallback(dispatch, "PrivateUse1")
