@@ -30,7 +30,7 @@ def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source
     if source in ("transformers", "function"):
         run = train_here(fork(train_here(run, epochs=2), tmp_path / "fork", epochs=3))
         assert len(read_epochs(run)) == 3
-        assert identified(run, photos)[0].loc["first.png", "score_1"] > 0.999
+        assert float(identified(run, photos)[0].loc["first.png", "score_1"]) > 0.999
         run_command("explain", run.folder, photos / "first.png", photos / "second.png", "-o", tmp_path / "why.png")
     run_command("embed", run.folder, photos, "-o", tmp_path / "ours.npz")
     run_command("export", run.folder, "-o", tmp_path / "model")

@@ -1,7 +1,10 @@
 import json
+import os
 import shutil
+import subprocess
 import sys
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,7 +13,8 @@ from miner.errors import InputError
 from miner.model import pretrained
 from miner.model.checkpoints import Checkpoint
 from miner.model.network import new_network, restored_network
-from tests.sample_data import write_timm_folder
+from miner.runs.settings import read_settings
+from tests.sample_data import quick_settings, train_here, write_timm_folder
 
 OWN = "tests.model.own_backbones"
 IMAGES = torch.rand(3, 3, 32, 48, generator=torch.Generator().manual_seed(0))
@@ -121,3 +125,21 @@ def test_code_is_never_imported_from_a_runs_folder(on_path, module, tmp_path, mo
         new_network(f"{module}:build", (32, 32), 3)
     sys.modules.pop("shared", None)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_example_trains_and_showing_its_run_imports_none_of_it(tiny_data, tmp_path):
+    run = train_here(
+        (tmp_path / "run", quick_settings(tiny_data, backbone="examples.own_backbone:build", batch_size=64))
+    )
+    assert read_settings(run.settings_file).dimensions == 256
+    code = """
+import sys
+from streamlit.testing.v1 import AppTest
+from miner.cli import main
+assert all(main([command, sys.argv[1]]) == 0 for command in ("status", "pairs", "suspects"))
+app = AppTest.from_file("app.py", default_timeout=120).run()
+assert not app.exception and app.get("bidi_component")
+assert not {"torch", "examples.own_backbone"} & set(sys.modules)
+"""
+    environment = os.environ | {"PAIR_MINER_RUNS": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code, run.folder], cwd=Path(__file__).parents[2], env=environment, check=True)
