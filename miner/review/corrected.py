@@ -44,11 +44,6 @@ class _Source(NamedTuple):
         return self.images["root"].iloc[0]
 
 
-def corrected_labels(run: Run, *, validation: bool = False) -> tuple[pd.DataFrame, str]:
-    file = corrected_file(run, validation)
-    return pd.read_csv(io.BytesIO(file.content), dtype=str, keep_default_na=False, encoding="utf-8-sig"), file.root
-
-
 def corrected_file(run: Run, validation: bool = False) -> CorrectedFile:
     """The labels of the run's data, or of its `--val` data, as CSV."""
     settings = read_settings(run.settings_file) if run.settings_file.exists() else None
