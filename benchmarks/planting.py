@@ -14,8 +14,8 @@ COPY_SHARE = 0.005
 
 
 def plant_in_demo(folder: Path, seed: int) -> tuple[Path, PlantedTruth]:
-    """A new draw of flukes and its label file. It has about 240 identities and 1,450 images."""
-    spec = DemoSpec(seed=seed, split_identities=5, wrong_labels=29, duplicates=8)
+    """A new draw of flukes and its label file. It has about 250 identities and 1,450 images."""
+    spec = DemoSpec(seed=seed, split_identities=15, wrong_labels=29, duplicates=8)
     if not (folder / "train.csv").exists():
         draw_demo(folder, spec)
     return folder / "train.csv", planted_truth(spec)

@@ -1,29 +1,29 @@
 """How well `suspects` finds planted label errors, beside cleanlab, and what fixing them does to precision@1.
 
-python -m benchmarks.suspects WORK_FOLDER [--omniglot FOLDER] [--seeds 3 4] [--epochs N]
+python -m benchmarks.suspects WORK_FOLDER [--data FOLDER] [--seeds 3 4] [--epochs N] [--cleanlab] [--fix UNSEEN]
 
-With --omniglot (the folder that holds images_background and images_evaluation) it plants errors there, and otherwise
-in fresh draws of the demo. Runs that WORK_FOLDER already holds are used again.
+It plants errors in a folder of identity folders, or else in fresh draws of the demo. Where those folders are grouped,
+as Omniglot's are by alphabet, split identities are counted again without the suspects that span two groups. --fix
+trains again with the errors that were found corrected, and scores both runs on UNSEEN (`demo` for unseen whales).
+Runs that WORK_FOLDER already holds are used again.
 """
 
 import argparse
 import json
+import posixpath
 import subprocess
 import sys
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cleanlab import Datalab
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_predict
 
 from benchmarks.planting import plant_in_demo, plant_in_folder
 from miner.data.demo.dataset import draw_demo
 from miner.data.demo.plan import DemoSpec, PlantedTruth
 from miner.review.evidence import SNAPSHOTS, gather_evidence
+from miner.review.mining_effect import stubborn_pairs
 from miner.review.suspects import find_suspects
 from miner.runs.history import read_images
 from miner.runs.pair_table import named_pairs
@@ -61,6 +61,10 @@ def claim(suspect) -> object:
 
 def cleanlab_misses(embeddings: np.ndarray, images: pd.DataFrame, planted: dict[str, set]) -> dict[str, int]:
     """For wrong labels, the better of its own neighbour-based probabilities and a cross-validated classifier's."""
+    from cleanlab import Datalab
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+
     named = (images["identity"] != "").to_numpy()
     features, paths = embeddings[named].astype(np.float32), images["path"].to_numpy()[named]
     codes = pd.factorize(images["identity"][named])[0]
@@ -83,58 +87,80 @@ def cleanlab_misses(embeddings: np.ndarray, images: pd.DataFrame, planted: dict[
     return {"wrong_label": label_misses, "duplicate": len(planted["duplicate"] - set(copies))}
 
 
-def measure(labels: Path, truth: PlantedTruth, unseen: Path, work: Path, flags: tuple) -> list[str]:
-    run = trained(labels, work / "run", *flags)
+def best_of_cleanlab(run: Run, images: pd.DataFrame, planted: dict[str, set]) -> dict[str, int]:
+    """How many of each kind it finds, on whichever of the run's embeddings suit it best."""
+    candidates = [gather_evidence(run), read_snapshot(run, kept_snapshots(run)[-1]).embeddings]
+    if len(kept_snapshots(run)) > SNAPSHOTS + 1:
+        candidates.append(gather_evidence(run, early=True))
+    misses = pd.DataFrame([cleanlab_misses(embeddings, images, planted) for embeddings in candidates]).min()
+    return {kind: len(planted[kind]) - missed for kind, missed in misses.items()}
+
+
+def measure(run: Run, truth: PlantedTruth, with_cleanlab: bool) -> tuple[dict[str, str], pd.DataFrame]:
+    """Figures in words, and the planted errors that are among each kind's first k suspects."""
     for verdict in read_verdicts(run):
         undo_verdict(run, verdict.id)
     images, planted = read_images(run), answers(truth)
-    started = time.perf_counter()
     found = find_suspects(run)
-    seconds = time.perf_counter() - started
     found = found.join(named_pairs(images, found))
-
-    last = read_snapshot(run, kept_snapshots(run)[-1]).embeddings
-    candidates = [gather_evidence(run), last]
-    if len(kept_snapshots(run)) > SNAPSHOTS + 1:
-        candidates.append(gather_evidence(run, early=True))
-    peers = [cleanlab_misses(embeddings, images, planted) for embeddings in candidates]
-    cells = []
+    found["right"] = [claim(suspect) in planted.get(suspect.kind, ()) for suspect in found.itertuples()]
+    peer = best_of_cleanlab(run, images, planted) if with_cleanlab else {}
+    figures, tops = {}, []
     for kind, errors in planted.items():
-        top = found[found["kind"] == kind].head(len(errors))
-        right = [suspect for suspect in top.itertuples() if claim(suspect) in errors]
-        peer = f" ({len(errors) - min(misses[kind] for misses in peers)})" if kind in peers[0] else ""
-        cells.append(f"{len(right)} of {len(errors)}{peer}")
-        for suspect in right:  # as a reviewer who looks at the top k and makes no mistake
-            mislaid = kind == "wrong_label" and truth.identities[suspect.image_b] != truth.identities[suspect.image_a]
-            add_verdict(run, "exclude" if mislaid else VERDICTS[kind], suspect.a, suspect.b)
+        of_kind = found[found["kind"] == kind]
+        tops.append(of_kind.head(len(errors)).query("right"))
+        likely = of_kind["right"][of_kind["likely"]]
+        figures[kind] = f"{len(tops[-1])} of {len(errors)}; likely: {likely.sum()} planted and {(~likely).sum()} others"
+        figures[kind] += f"; cleanlab {peer[kind]}" if kind in peer else ""
 
-    if not (corrected := work / "corrected.csv").exists():
-        pair_miner("labels", run.folder, "-o", corrected)
-    fixed = trained(corrected, work / "fixed", "--images", images["root"][0], *flags)
-    scores = (json.loads(pair_miner("evaluate", each.folder, unseen, "--json")) for each in (run, fixed))
-    return [*cells, " to ".join(f"{score['precision_at_1']:.3f}" for score in scores), f"{seconds:.1f} s"]
+    splits, merges = planted["same_identity"], found[found["kind"] == "same_identity"]
+    group_a, group_b = (merges[f"identity_{side}"].map(posixpath.dirname) for side in "ab")
+    if (group_a != "").any():
+        figures["within a group"] = f"{merges['right'][group_a == group_b].head(len(splits)).sum()} of {len(splits)}"
+    stubborn = named_pairs(images, stubborn_pairs(run))
+    first = [frozenset(pair) in splits for pair in stubborn[["identity_a", "identity_b"]].to_numpy()[: len(splits)]]
+    figures["stubborn pairs"] = f"{sum(first)} of the first {len(first)} are planted, of {len(stubborn)} in all"
+    return figures, pd.concat(tops)
+
+
+def fixed_run(run: Run, right: pd.DataFrame, truth: PlantedTruth, flags: tuple) -> Run:
+    """Trained on the labels of a reviewer who looks at the first k and makes no mistake."""
+    for suspect in right.itertuples():
+        identity_a, identity_b = (truth.identities[image] for image in (suspect.image_a, suspect.image_b))
+        has_no_place = suspect.kind == "wrong_label" and identity_a != identity_b
+        add_verdict(run, "exclude" if has_no_place else VERDICTS[suspect.kind], suspect.a, suspect.b)
+    corrected = run.folder.with_name("corrected.csv")
+    pair_miner("labels", run.folder, "-o", corrected, "--force")
+    return trained(corrected, run.folder.with_name("fixed"), "--images", read_images(run)["root"][0], *flags)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--omniglot", type=Path)
+    parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[3])
     parser.add_argument("--epochs", type=int)
+    parser.add_argument("--cleanlab", action="store_true")
+    parser.add_argument("--fix", metavar="UNSEEN")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # scikit-learn's, about small classes
     flags = ("--epochs", arguments.epochs) if arguments.epochs else ()
-    name = "Omniglot" if arguments.omniglot else "Demo"
-    print("| Data, seed | Split identities | Wrong labels | Copies | Precision@1, fixed | Ranking |", flush=True)
+    name = arguments.data.name if arguments.data else "demo"
+    unseen = draw_demo(arguments.work / "unseen", UNSEEN_WHALES) if arguments.fix == "demo" else arguments.fix
     for seed in arguments.seeds:
         work = arguments.work / f"{name}-{seed}"
-        if arguments.omniglot:
-            labels, truth = plant_in_folder(arguments.omniglot / "images_background", work / "data", seed)
-            unseen = arguments.omniglot / "images_evaluation"
+        if arguments.data:
+            labels, truth = plant_in_folder(arguments.data, work / "data", seed)
         else:
             labels, truth = plant_in_demo(work / "data", seed)
-            unseen = draw_demo(arguments.work / "unseen", UNSEEN_WHALES)
-        print(f"| {name}, {seed} |", " | ".join(measure(labels, truth, unseen, work, flags)), "|", flush=True)
+        run = trained(labels, work / "run", *flags)
+        figures, right = measure(run, truth, arguments.cleanlab)
+        if unseen:
+            runs = run, fixed_run(run, right, truth, flags)
+            scores = (json.loads(pair_miner("evaluate", each.folder, unseen, "--json")) for each in runs)
+            figures["precision@1, fixed"] = " to ".join(f"{score['precision_at_1']:.3f}" for score in scores)
+        for label, figure in figures.items():
+            print(f"{name}, seed {seed} | {label:<18} | {figure}", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any, get_args
 
-from miner.cli import doctor, explaining, modelling, reviewing, running
+from miner.cli import audit, doctor, explaining, modelling, reviewing, running
 from miner.data.options import DataOptions
 from miner.runs.commands import COMMANDS
 from miner.runs.settings import Settings
@@ -51,6 +51,17 @@ def build_parser() -> argparse.ArgumentParser:
         train, [setting for setting in fields(Settings)[len(fields(DataOptions)) :] if setting.name != "data"]
     )
     _add_data(train, nargs="?")
+
+    auditing = command(audit.audit, on_run=False)
+    auditing.add_argument(
+        "--embeddings",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help=".npy in a label file's order, or .npz from embed",
+    )
+    auditing.add_argument("--run", type=Path, required=True, help="a new folder for the run")
+    _add_data(auditing)
 
     command(running.resume).add_argument("--epochs", metavar="N", type=int, help="epochs in all")
 

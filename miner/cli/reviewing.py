@@ -9,14 +9,16 @@ from miner.runs.run import Run
 
 def suspects(arguments: Namespace) -> None:
     """Print likely label errors as CSV, likeliest first."""
-    from miner.review.suspects import find_suspects
-    from miner.runs.pair_table import named_pairs
-    from miner.runs.verdicts import read_labelled_images
+    from miner.review.scores import LIKELY
+    from miner.review.suspects import WEAK_MODEL, find_suspects, named_suspects
     from miner.spreadsheets import to_csv
 
     run = Run.open(arguments.run)
     found = find_suspects(run)
-    print_csv(to_csv(found[["kind"]].join([named_pairs(read_labelled_images(run), found), found["score"]])))
+    print_csv(to_csv(named_suspects(run, found)))
+    note([f"{found['likely'].sum():,} of these {len(found):,} are likely: they score above {LIKELY}."])
+    if found["weak_model"].any():
+        note([WEAK_MODEL])
 
 
 def labels(arguments: Namespace) -> None:

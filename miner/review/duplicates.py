@@ -1,40 +1,55 @@
 """Images that are copies of each other: the embeddings propose, and the pixels decide."""
 
 import io
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
+from miner.data.images import UnreadableImage, thumbnail_bytes
 from miner.mining.arrays import slices
+from miner.review.scores import scored, worth_listing
 from miner.runs.run import Run
 from miner.runs.thumbnails import read_thumbnails
 
 _CELLS_PER_BLOCK = 2**23
-_MOST_CANDIDATES = 1500
+_MOST_CANDIDATES, _MOST_DECODED = 1500, 100  # pairs
 _SIDE = 48
-# The correlation of fine detail at which two images are as likely copies as not.
-_EVEN_CORRELATION = 0.94
+# The correlation of fine detail at which two images are as likely copies as not. Glyphs that differ by a stroke, and
+# neighbouring frames of a video, mostly stay below it.
+_EVEN_CORRELATION, _STEP = 0.965, 0.02
+# Copies within one identity and split do least harm. This leaves only the certain ones likely, and last among those.
+_HARMLESS_FACTOR = 0.65
 
 
 def find_duplicates(run: Run, images: pd.DataFrame, evidence: np.ndarray) -> pd.DataFrame:
-    """Image ids `a` and `b`, and a `score` that is halved within one identity and split, where copies do least harm."""
+    """Image ids `a` and `b`, and a `score`."""
     ids = np.flatnonzero(images["role"] != "excluded")
     a, b, cosines = _nearest_neighbours(evidence[ids])
+    usual_distance = max(1 - float(np.median(cosines)), 1e-4)  # of an image from its nearest
     closest = np.argsort(-cosines)[: max(_MOST_CANDIDATES, len(ids) // 10)]
     a, b, cosines = ids[a[closest]], ids[b[closest]], cosines[closest]
-    details = {image: _detail(encoded) for image, encoded in read_thumbnails(run, set(chain(a, b))).items()}
+    thumbnails = read_thumbnails(run, set(chain(a, b)))
+    # A user's loop or an audit stores few thumbnails. Decoding the files is slow, so only the closest pairs get that.
+    lacking = images.loc[sorted({*a[:_MOST_DECODED], *b[:_MOST_DECODED]} - thumbnails.keys())]
+    for image in lacking[lacking["root"] != ""].itertuples():
+        box = None if pd.isna(image.x0) else (image.x0, image.y0, image.x1, image.y1)
+        with suppress(UnreadableImage):
+            thumbnails[image.Index] = thumbnail_bytes(Path(image.root, image.path), box)
+    details = {image: _detail(encoded) for image, encoded in thumbnails.items()}
+    # Without pixels, only embeddings count that are hundreds of times closer than nearest neighbours usually are.
+    guesses = 1 - 20 * (1 - cosines) / usual_distance
     correlations = [
-        # Without pixels, only an all but equal embedding counts.
-        details[first] @ details[second] if first in details and second in details else 1 - 100 * (1 - cosine)
-        for first, second, cosine in zip(a, b, cosines, strict=True)
+        details[first] @ details[second] if first in details and second in details else guess
+        for first, second, guess in zip(a, b, guesses, strict=True)
     ]
-    logits = (np.array(correlations) - _EVEN_CORRELATION) / 0.015
     place = images[["identity", "role"]].to_numpy()
-    harmless = (place[a] == place[b]).all(axis=1)
-    found = pd.DataFrame({"a": a, "b": b, "score": np.where(harmless, 0.5, 1) / (1 + np.exp(-logits.clip(-9)))})
-    return found[logits > -3]
+    found = scored(a, b, np.array(correlations), _EVEN_CORRELATION, _STEP)
+    found["score"] *= np.where((place[a] == place[b]).all(axis=1), _HARMLESS_FACTOR, 1)
+    return found[worth_listing(np.array(correlations), _EVEN_CORRELATION, _STEP)]
 
 
 def _nearest_neighbours(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

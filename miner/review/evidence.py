@@ -20,9 +20,10 @@ def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     kept = kept[1:] if len(kept) > 2 else kept  # the first comes before any training
     kept = kept[:SNAPSHOTS] if early else kept
     snapshots = [read_snapshot(run, kept[i]) for i in spread_evenly(len(kept), SNAPSHOTS)] if kept else []
-    parts = [snapshot.embeddings for snapshot in snapshots if snapshot]
+    parts = [snapshot.embeddings for snapshot in snapshots if snapshot and snapshot.embeddings.size]
     if not parts:
-        raise RunError(f"{run.folder} has no embeddings yet: they come with its first refresh.")
+        cause = "its loop gave costs alone" if any(snapshots) else "they come with its first refresh"
+        raise RunError(f"{run.folder} has no embeddings to look for label errors in: {cause}.")
     sample = np.hstack([part[spread_evenly(len(part), 4000)] for part in parts]).astype(np.float32)
     centre = sample.mean(axis=0)
     axes = np.linalg.eigh((sample - centre).T @ (sample - centre))[1][:, -DIMENSIONS:]

@@ -2,28 +2,51 @@
 
 import pandas as pd
 
-from miner.review.albums import Albums
+from miner.review.clusters import Clusters
 from miner.review.duplicates import find_duplicates
 from miner.review.evidence import gather_evidence
+from miner.review.mining_effect import mined_identities
+from miner.review.misplaced_images import names_for_unknown, wrong_labels
+from miner.review.same_identities import same_identities
+from miner.review.scores import LIKELY
+from miner.runs.pair_table import named_pairs
 from miner.runs.run import Run
 from miner.runs.verdicts import Verdict, read_labelled_images, read_verdicts
 
 KINDS = ("same_identity", "wrong_label", "duplicate", "unknown_image")
+# A model that puts fewer images than this nearest to their own identity errs more often than labels do.
+LEAST_AGREEMENT = 0.8
+_WEAK_MODEL_FACTOR = 0.4  # keeps all its scores below LIKELY
+WEAK_MODEL = (
+    f"The model puts under {LEAST_AGREEMENT:.0%} of the images nearest to their own identity, so its doubts are mostly "
+    "its own mistakes. Only copies can be called likely. Train for longer, or use a stronger backbone."
+)
 
 
 def find_suspects(run: Run) -> pd.DataFrame:
-    """`kind`, image ids `a` (the suspect) and `b`, and `score`, under the verdicts so far."""
+    """`kind`, image ids `a` (the suspect) and `b`, `score` and whether it is `likely`, under the verdicts so far.
+
+    `weak_model` is true if the model is too often wrong to make any suspect likely but a copy.
+    """
     evidence, images = gather_evidence(run), read_labelled_images(run)
-    albums = Albums(images, evidence)
-    found = (
-        albums.same_identities(),
-        Albums(images, gather_evidence(run, early=True)).wrong_labels(),  # before the network learns them by heart
-        find_duplicates(run, images, evidence),
-        albums.names_for_unknown(),
-    )
-    suspects = pd.concat([table.assign(kind=kind) for kind, table in zip(KINDS, found, strict=True)])
+    clusters = Clusters(images, evidence)
+    split = same_identities(clusters, mined_identities(run, images)["share"])
+    agreement = clusters.agreement
+    early = Clusters(images, gather_evidence(run, early=True))  # before the network learns wrong labels by heart
+    for each in (clusters, early):
+        each.whiten()
+    found = split, wrong_labels(early), find_duplicates(run, images, evidence), names_for_unknown(clusters)
+    suspects = pd.concat([table.assign(kind=kind) for kind, table in zip(KINDS, found, strict=True)], ignore_index=True)
+    is_weak = max(agreement, clusters.agreement) < LEAST_AGREEMENT
+    if is_weak:
+        suspects.loc[suspects["kind"] != "duplicate", "score"] *= _WEAK_MODEL_FACTOR
     ranked = suspects.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-    return still_open(ranked, images, read_verdicts(run))
+    return still_open(ranked.assign(likely=ranked["score"] > LIKELY, weak_model=is_weak), images, read_verdicts(run))
+
+
+def named_suspects(run: Run, suspects: pd.DataFrame) -> pd.DataFrame:
+    """As `pair-miner suspects` prints them: with file names and identities in place of image ids."""
+    return suspects[["kind"]].join([named_pairs(read_labelled_images(run), suspects), suspects["score"]])
 
 
 def still_open(suspects: pd.DataFrame, images: pd.DataFrame, verdicts: list[Verdict]) -> pd.DataFrame:

@@ -16,7 +16,8 @@ from miner.runs.settings import read_settings
 def belongs_to_run(run: Run, file: Path) -> bool:
     """Whether Pair Miner keeps, or may come to keep, a file there. The user's own can lie at the top of the folder."""
     file, run = file.resolve(), Run(run.folder.resolve())
-    if any(map(file.is_relative_to, (run.epochs_folder, run.snapshots_folder, run.checkpoints_folder))):
+    folders = run.epochs_folder, run.snapshots_folder, run.checkpoints_folder, run.tensorboard_folder
+    if any(map(file.is_relative_to, folders)):
         return True
     own = run.database_file, run.thumbnails_file, run.settings_file, run.lock_file, run.log_file
     return file.with_name(file.name.removesuffix("-journal")) in own

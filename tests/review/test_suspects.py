@@ -103,3 +103,24 @@ def test_the_smallest_run_has_no_trouble(tmp_path):
         .query("score > 0.5")
         .empty
     )
+
+
+@pytest.mark.parametrize("noise", [0.3, 1, 1.5, 3], ids=["good", "fair", "poor", "useless"])
+@pytest.mark.parametrize("dimensions", [3, 32])
+def test_on_clean_labels_under_one_percent_are_likely(noise, dimensions, tmp_path):
+    rng = np.random.default_rng(0)
+    truth = np.repeat(np.arange(300), rng.geometric(0.25, 300))
+    labels = [None if individual < 60 else f"id{individual}" for individual in truth]  # unknown, and strangers
+    points = rng.normal(size=(300, dimensions))[truth] + noise * rng.normal(size=(len(truth), dimensions))
+    embeddings = points @ rng.normal(size=(dimensions, 32)) + 0.1 * rng.normal(size=(len(truth), 32))
+    counts = find_suspects(record(tmp_path, labels, [embeddings])).query("likely")["kind"].value_counts()
+    merges = counts.get("same_identity", 0)
+    assert 2 * merges < 0.01 * 240 and counts.sum() - merges < 0.01 * len(truth)
+
+
+def test_a_good_model_calls_the_planted_errors_likely_and_a_weak_one_says_that_it_cannot(run, tmp_path, capsys):
+    assert set(find_suspects(run).query("likely")["kind"]) >= {"same_identity", "wrong_label", "duplicate"}
+    weak = record(tmp_path / "weak", np.arange(140) // 4, [np.random.default_rng(0).normal(size=(140, 8))])
+    assert main(["suspects", str(weak.folder)]) == 0
+    said = capsys.readouterr().err
+    assert said.startswith("0 of these") and "mostly its own mistakes" in said

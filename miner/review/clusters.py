@@ -1,0 +1,92 @@
+"""The named images as clusters of embeddings: one cluster for each view of each identity."""
+
+import numpy as np
+import pandas as pd
+
+from miner.mining.arrays import slices
+from miner.mining.costs import unit_rows
+
+# An image this much more similar to another cluster than to its own is more likely misplaced than not.
+MISPLACED_LEAD = 0.2
+# Such an image hardly counts towards its cluster's centre. It is not 0, as it may be the cluster's only image.
+_MISPLACED_WEIGHT = 0.02
+# Added to each direction's variance before whitening, in units of the mean variance, so that directions in which an
+# identity's images barely vary are not blown up.
+_LEAST_RIDGE = 0.3
+_CELLS_PER_BLOCK = 2**23
+
+
+class Clusters:
+    """Arrays about images follow `named`. Similarities are cosines, and minus infinity where there is no cluster."""
+
+    def __init__(self, images: pd.DataFrame, embeddings: np.ndarray) -> None:
+        taking_part, has_name = (images["role"] != "excluded").to_numpy(), (images["identity"] != "").to_numpy()
+        self.named = np.flatnonzero(taking_part & has_name)
+        self.unknown = np.flatnonzero(taking_part & ~has_name & (images["scored_as"] != "distractor").to_numpy())
+        self.image_views = pd.factorize(images["view"])[0]
+        identities = pd.factorize(images["identity"])[0]
+        kinds = identities[self.named] * (self.image_views.max() + 1) + self.image_views[self.named]
+        _, firsts, self.cluster_of, self._sizes = np.unique(kinds, True, True, True)
+        self.identities, self.views = identities[self.named[firsts]], self.image_views[self.named[firsts]]
+        self._members = np.split(self.named[np.argsort(self.cluster_of, kind="stable")], self._sizes.cumsum()[:-1])
+        self._weights = np.ones(len(self.named), np.float32)
+        self._compare(embeddings)
+
+    @property
+    def agreement(self) -> float:
+        """The share of images that are more similar to the rest of their own cluster than to any other."""
+        comparable = ~np.isnan(self.own_similarity)
+        return float((self.own_similarity > self.rival_similarity)[comparable].mean()) if comparable.any() else 0.0
+
+    def whiten(self) -> None:
+        """Shrink the directions in which one identity's images differ, such as pose and light, and compare again."""
+        residuals = (self.points[self.named] - self.centres()[0][self.cluster_of]) * self._weights[:, None]
+        variances, axes = np.linalg.eigh(residuals.T @ residuals)
+        # With fewer than about a dozen residuals a dimension, the variances are too uncertain for the least ridge.
+        ridge = max(_LEAST_RIDGE, 4 * len(variances) / max(len(residuals) - len(self._sizes), 1))
+        self._compare(unit_rows(self.points @ (axes / np.sqrt(variances.clip(0) + ridge * variances.mean() + 1e-9))))
+
+    def centres(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cluster's mean, and the number of images that it rests on."""
+        counts = np.bincount(self.cluster_of, self._weights).astype(np.float32)
+        return self._sums() / counts[:, None], counts
+
+    def nearest(
+        self, points: np.ndarray, views: np.ndarray, own: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's nearest clusters of its view but its `own` (-1 for none), and their similarities."""
+        centres = unit_rows(self._sums() + 1e-9)
+        clusters, similarities = np.empty((len(points), count), int), np.empty((len(points), count), np.float32)
+        for block in slices(len(points), max(1, _CELLS_PER_BLOCK // len(centres))):
+            cosines = points[block] @ centres.T
+            rows = np.arange(len(cosines))
+            if self.image_views.any():
+                cosines[views[block, None] != self.views] = -np.inf
+            cosines[rows[own[block] >= 0], own[block][own[block] >= 0]] = -np.inf
+            for place in range(count):
+                clusters[block, place] = best = cosines.argmax(axis=1)
+                similarities[block, place], cosines[rows, best] = cosines[rows, best], -np.inf
+        return clusters, similarities
+
+    def most_similar(self, points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        """For each point, the image of its cluster in `clusters` that is most like it."""
+        members = (self._members[cluster] for cluster in clusters)
+        return np.array(
+            [own[np.argmax(self.points[own] @ point)] for point, own in zip(points, members, strict=True)], int
+        )
+
+    def _compare(self, points: np.ndarray) -> None:
+        """Compare each named image with the rest of its cluster (NaN if it is alone), and with the nearest other."""
+        self.points, named = points, points[self.named]
+        rest = self._sums()[self.cluster_of] - named * self._weights[:, None]
+        own = (unit_rows(rest + 1e-9) * named).sum(axis=1)
+        self.own_similarity = np.where(self._sizes[self.cluster_of] > 1, own, np.nan)
+        rivals, similarities = self.nearest(named, self.image_views[self.named], self.cluster_of, 1)
+        self.rival, self.rival_similarity = rivals[:, 0], similarities[:, 0]
+        misplaced = self.rival_similarity - self.own_similarity > MISPLACED_LEAD
+        self._weights = np.where(misplaced, _MISPLACED_WEIGHT, 1).astype(np.float32)
+
+    def _sums(self) -> np.ndarray:
+        by_cluster = np.argsort(self.cluster_of, kind="stable")
+        weighted = self.points[self.named[by_cluster]] * self._weights[by_cluster, None]
+        return np.add.reduceat(weighted, self._sizes.cumsum() - self._sizes)
