@@ -213,7 +213,7 @@ def test_given_validation_data_of_known_individuals_is_scored_against_training(t
 
 def test_a_test_split_is_scored_only_on_request(tmp_path):
     write_folder(tmp_path / "data" / "train", 5, 4)
-    write_folder(tmp_path / "data" / "test", 5, 2)
+    write_folder(tmp_path / "data" / "test", 5, 2, seed=1)
     run = train_here((tmp_path / "run", quick_settings(tmp_path / "data", val_fraction=0)))
     assert list(read_epochs(run)["scalars"][1]) == ["loss"]
     scores = evaluate(Model.load(run), load_catalog(str(tmp_path / "data")), None, silent)
