@@ -73,6 +73,8 @@ def start_miner():
 @pytest.fixture
 def torchrun(monkeypatch):
     """Makes the command line for two gloo processes on loopback."""
+    if sys.platform == "win32":
+        pytest.skip("torchrun does not work on Windows")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
