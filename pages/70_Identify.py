@@ -25,7 +25,8 @@ with run_page("Identify", "Find out which known individual a new photo shows.") 
             finding("No photo has been added yet.")
         empty_state("Drop photos above", "Crop them as the training images were. They stay on this machine.")
 
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall") as toolbar:
+    toolbar = st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
+    with toolbar:
         side = identify.side_switch(view)
         actions.button("Clear photos", "clear-photos", session.clear, icon=":material/close:")
     matches = None
