@@ -19,6 +19,7 @@ from miner.runs.history import read_epochs, read_pairs
 from miner.runs.run import Run
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
 from miner.training.dataset import load_dataset, read_catalogs
+from miner.training.learner import cpu_training_precision
 from miner.training.losses import BatchLoss, Targets
 from miner.training.optimisers import make_optimisers
 
@@ -47,7 +48,9 @@ def bare_rate(run: Run) -> float:
             started, seen = time.perf_counter(), 0
         pixels, targets = batches[step % len(batches)]
         seen += len(pixels)
-        loss(network(pixels), targets).backward()
+        with cpu_training_precision(network, device):
+            embeddings = network(pixels)
+        loss(embeddings.float(), targets).backward()
         for optimiser in optimisers.values():
             optimiser.step()
             optimiser.zero_grad()

@@ -8,10 +8,15 @@ from torch.nn import functional
 from miner.runs.settings import Settings
 
 
-def augment(images: torch.Tensor, settings: Settings) -> torch.Tensor:
-    """(k, channels, height, width) in [0, 1], and the same out."""
-    images = _reorient(_warp(images, settings), settings.orientations or 1)
-    return _recolour(images, settings.colour) if settings.colour else images
+def augment(
+    images: torch.Tensor, settings: Settings, strength: float = 1.0, posed_alike: torch.Tensor | None = None
+) -> torch.Tensor:
+    """(k, channels, height, width) in [0, 1], and the same out. `strength` scales all but the mirroring.
+
+    The two images of each pair in `posed_alike`, (p, 2) positions, get the same change of pose.
+    """
+    images = _reorient(_warp(images, settings, strength, posed_alike), settings.orientations or 1)
+    return _recolour(images, strength * settings.colour) if settings.colour else images
 
 
 def _either_way(images: torch.Tensor, count: int) -> torch.Tensor:
@@ -27,24 +32,26 @@ def _reorient(images: torch.Tensor, orientations: int) -> torch.Tensor:
     return images.transpose(2, 3) if way & 4 and images.shape[2] == images.shape[3] else images
 
 
-def _warp(images: torch.Tensor, settings: Settings) -> torch.Tensor:
-    turn, zoom_x, zoom_y, shear, shift_x, shift_y, side = _either_way(images, 7)
+def _warp(images: torch.Tensor, settings: Settings, strength: float, posed_alike: torch.Tensor | None) -> torch.Tensor:
+    height, width = images.shape[2:]
+    poses = strength * _either_way(images, 6)
+    if posed_alike is not None:
+        poses[:, posed_alike[:, 1]] = poses[:, posed_alike[:, 0]]
+    turn, zoom_x, zoom_y, shear, shift_x, shift_y = poses[..., None, None]
     angle = turn * math.radians(settings.rotation)
     scale_x, scale_y = 1 + zoom_x * settings.zoom, 1 + zoom_y * settings.zoom
     if settings.flips:
-        scale_x = torch.where(side < 0, -scale_x, scale_x)
-    aspect = images.shape[3] / images.shape[2]  # the grid runs from -1 to 1 along both sides
+        scale_x = torch.where(torch.rand_like(scale_x) < 0.5, -scale_x, scale_x)
+    aspect = width / height  # the grid runs from -1 to 1 along both sides
     cos, sin = angle.cos(), angle.sin()
-    rows = [
-        (scale_x * cos, scale_x * (shear * settings.zoom - sin) / aspect, 2 * settings.shift * shift_x),
-        (scale_y * sin * aspect, scale_y * cos, 2 * settings.shift * shift_y),
-    ]
-    transform = torch.stack([torch.stack(row, dim=1) for row in rows], dim=1)
-    grid = functional.affine_grid(transform, list(images.shape), align_corners=False)
+    # Broadcasting is several times faster on a CPU than affine_grid's matrix product.
+    x, y = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in (width, height))
+    y = y[:, None]
+    from_x = scale_x * cos * x + (scale_x * (shear * settings.zoom - sin) / aspect * y + 2 * settings.shift * shift_x)
+    from_y = scale_y * sin * aspect * x + (scale_y * cos * y + 2 * settings.shift * shift_y)
     # Clamping repeats the border as padding_mode="border" would, which MPS lacks.
-    grid[..., 0].clamp_(1 / images.shape[3] - 1, 1 - 1 / images.shape[3])
-    grid[..., 1].clamp_(1 / images.shape[2] - 1, 1 - 1 / images.shape[2])
-    return functional.grid_sample(images, grid, align_corners=False)
+    grid = [from_x.clamp_(1 / width - 1, 1 - 1 / width), from_y.clamp_(1 / height - 1, 1 - 1 / height)]
+    return functional.grid_sample(images, torch.stack(grid, dim=-1), align_corners=False)
 
 
 def _recolour(images: torch.Tensor, strength: float) -> torch.Tensor:

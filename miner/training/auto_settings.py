@@ -18,6 +18,8 @@ from miner.training.recipes import RECIPES, chosen_loss
 PHOTO_BACKBONE = "resnet18.a1_in1k"
 # A pretrained backbone has little to offer on images whose longer side is no more than this.
 SMALL_IMAGE_SIDE = 64
+# Mirrored images are as much again to learn, which pays only in a run long enough to learn the plain ones by heart.
+_EPOCHS_TO_REORIENT = 10
 
 
 def choose_network(
@@ -31,8 +33,9 @@ def choose_network(
     profile = profile_images(catalog)
     simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
     settings = _fill(settings, backbone=BUILTIN_BACKBONE if simple else PHOTO_BACKBONE)
+    short = (settings.epochs or _epochs_for(settings, len(catalog.table), device)) < _EPOCHS_TO_REORIENT
     # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
-    orientations = 1 if settings.backbone != BUILTIN_BACKBONE else 8 if profile.bilevel else 2
+    orientations = 1 if settings.backbone != BUILTIN_BACKBONE or short else 8 if profile.bilevel else 2
     settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=orientations)
     if initial:
         return settings, initial.channels
@@ -51,11 +54,9 @@ def choose_training(settings: Settings, trainable: int, device: torch.device) ->
             f"trainable images, not {trainable:,}. The default recipe has no such limit."
         )
     builtin = settings.backbone == BUILTIN_BACKBONE
-    # Small sets get more epochs, though not in proportion, as they are learned by heart sooner.
-    epochs = (2500 if builtin else 300) * (1 if device.type == "cpu" else 3) / math.sqrt(trainable)
     return _fill(
         settings,
-        epochs=min(max(round(epochs), 6), 60),
+        epochs=_epochs_for(settings, trainable, device),
         batch_size=128 if builtin and trainable >= 1000 else 64,
         # Large sets take more steps, and at the full rate those stop gaining until the rate falls.
         lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else 5e-4,
@@ -63,6 +64,12 @@ def choose_training(settings: Settings, trainable: int, device: torch.device) ->
         solver=recipe.solver,
         refresh_every=recipe.refresh_every,
     )
+
+
+def _epochs_for(settings: Settings, images: int, device: torch.device) -> int:
+    """Small sets get more, though not in proportion, as they are learned by heart sooner."""
+    scale = (2500 if settings.backbone == BUILTIN_BACKBONE else 300) * (1 if device.type == "cpu" else 3)
+    return min(max(round(scale / math.sqrt(images)), 6), 60)
 
 
 def _size_like(profile: ImageProfile, side: int, step: int) -> str:

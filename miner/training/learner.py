@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import distributed, nn
+from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
 from miner.mining.batches import Batch
@@ -21,7 +22,7 @@ from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
 from miner.training.losses import Loss, Targets
 from miner.training.optimisers import make_optimisers
-from miner.training.recipes import chosen_loss
+from miner.training.recipes import RECIPES, chosen_loss
 
 WARM_UP, COOL_DOWN = 0.05, 0.5  # shares of a cycle
 
@@ -35,6 +36,14 @@ class Cycle(NamedTuple):
     def share_of_peak(self, epochs_done: float) -> float:
         elapsed = (epochs_done - self.start) / (self.end - self.start)
         return min(1, elapsed / WARM_UP, (1 - elapsed) / COOL_DOWN)
+
+    def augmentation_strength(self, epochs_done: float, fade_epochs: float) -> float:
+        """Distortions hide the small differences between look-alikes, so the last epochs do without them.
+
+        A few epochs of plain images are too few to learn them by heart.
+        """
+        fade = min(fade_epochs, COOL_DOWN * (self.end - self.start))
+        return min(1, (self.end - epochs_done) / fade) if fade else 1
 
 
 class Step(NamedTuple):
@@ -51,7 +60,9 @@ class Objective(nn.Module):
         self.network, self.loss = network, loss
 
     def forward(self, images: torch.Tensor, targets: Targets) -> Step:
-        embeddings = self.network(images)
+        with cpu_training_precision(self.network, images.device):
+            embeddings = self.network(images)
+        embeddings = functional.normalize(embeddings.float())
         with torch.no_grad():
             costs = self.loss.costs(embeddings, torch.stack([targets.matching, targets.different]))
         return Step(self.loss(embeddings, targets), costs, embeddings.detach())
@@ -75,7 +86,7 @@ class Learner:
         self.network = network.on(device)
         self._identities = sorted(set(identities))
         self.loss = (loss or chosen_loss(settings)(network.architecture.dimensions, len(self._identities))).to(device)
-        self.cycle = Cycle(0, settings.epochs)
+        self.cycle, self.fade_epochs = Cycle(0, settings.epochs), RECIPES[settings.recipe].fade_epochs
         self._take, self._settings, self.device = take, settings, device
         self._from_scratch = network.architecture.backbone == BUILTIN_BACKBONE
         self._optimisers = make_optimisers(self.network, self.loss, settings.lr, from_scratch=self._from_scratch)
@@ -100,8 +111,11 @@ class Learner:
         self._objective.train()
         pixels = feed(self._take, [batch.images for batch in batches], self.device)
         for number, (images, targets) in enumerate(zip(pixels, self._targets(batches, labelled), strict=True)):
-            step = self._objective(augment(images, self._settings), targets)
-            self._descend(step.loss, self.cycle.share_of_peak(epochs_done + (number + 0.5) / len(batches)))
+            elapsed = epochs_done + (number + 0.5) / len(batches)
+            strength = self.cycle.augmentation_strength(elapsed, self.fade_epochs)
+            posed_alike = targets.different if RECIPES[self._settings.recipe].poses_impostors_alike else None
+            step = self._objective(augment(images, self._settings, strength, posed_alike), targets)
+            self._descend(step.loss, self.cycle.share_of_peak(elapsed))
             yield step
 
     def _targets(self, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Targets]:
@@ -157,6 +171,13 @@ class Learner:
             self._scaler.load_state_dict(checkpoint.notes["amp"])
         earlier = Cycle(*checkpoint.notes["cycle"])
         self.cycle = earlier if earlier.end == self.cycle.end else Cycle(epochs_done, self.cycle.end)
+
+
+def cpu_training_precision(network: Embedder, device: torch.device) -> torch.autocast:
+    """bfloat16 on a CPU that has it in hardware. Embedding stays in float32, so that results agree between machines."""
+    features = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    fast = device.type == "cpu" and features.get("avx512_bf16", False) and not network.architecture.is_foreign
+    return torch.autocast("cpu", torch.bfloat16, enabled=fast)
 
 
 def _is_distributed() -> bool:

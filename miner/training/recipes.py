@@ -18,6 +18,9 @@ class Recipe:
     solver: str
     refresh_every: int
     renews_costs: bool = False  # between refreshes, from the training batches' embeddings
+    fade_epochs: float = 0  # augmentation fades to nothing over this many last epochs
+    # An image and its impostor get one pose, which keeps them look-alikes. A learned head would take that as a clue.
+    poses_impostors_alike: bool = False
     # From the share of the run that is done to the width of the noise. It sets the hardness until the user does.
     noise: Callable[[float], float] | None = None
 
@@ -30,6 +33,8 @@ RECIPES: dict[str, Recipe] = {
         solver="auto",
         refresh_every=DEFAULT_REFRESH_EVERY,
         renews_costs=True,
+        fade_epochs=3,
+        poses_impostors_alike=True,
     ),
     RecipeName.CLASSIC: Recipe(PairLoss, chained=False, hardness=1.0, solver="lapjv", refresh_every=5),
     RecipeName.PIOTTE: Recipe(

@@ -2,12 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from torch.nn.functional import normalize
 
 from miner import PairMiner, PairSampler
+from miner.data.catalog import load_catalog
+from miner.mining.batches import Batch
 from miner.model.network import new_network
 from miner.runs.settings import Settings
-from miner.training.learner import Learner
+from miner.training.augmentation import augment
+from miner.training.auto_settings import choose_network
+from miner.training.learner import Cycle, Learner
 from miner.training.losses import ArcFaceLoss, Loss, SubCentreArcFaceLoss, Targets
 
 CPU = torch.device("cpu")
@@ -70,3 +75,42 @@ def test_a_step_hands_back_the_embeddings_that_its_costs_came_from():
         assert not step.embeddings.requires_grad
         first, second = normalize(step.embeddings)[batch.different.T]
         torch.testing.assert_close(step.costs[1], (1 - (first * second).sum(dim=1)) / 2)
+
+
+@pytest.mark.parametrize(
+    ("cycle", "fade_epochs", "strengths"),
+    [
+        (Cycle(0, 20), 3, {0: 1, 17: 1, 18.5: 0.5, 20: 0}),
+        (Cycle(18, 20), 3, {19: 1, 19.5: 0.5}),
+        (Cycle(0, 2), 0, {2: 1}),
+    ],
+)
+def test_augmentation_fades_over_the_last_epochs_but_at_most_half_of_them(cycle, fade_epochs, strengths):
+    assert {epoch: cycle.augmentation_strength(epoch, fade_epochs) for epoch in strengths} == strengths
+
+
+def test_faded_augmentation_changes_nothing():
+    images = torch.rand(4, 3, 16, 32)
+    torch.testing.assert_close(augment(images, Settings(colour=0.5), strength=0), images)
+
+
+@pytest.mark.parametrize(("recipe", "alike"), [("default", True), ("piotte", False)])
+def test_an_image_and_its_impostor_get_one_pose_in_the_default_recipe_only(recipe, alike):
+    network, shown = new_network("builtin", (16, 16), 1, filters=4), []
+    network.register_forward_pre_hook(lambda _, inputs: shown.append(inputs[0]))
+    learner = Learner(network, lambda images: PIXELS[0 * images], Settings(epochs=9, lr=0.01, recipe=recipe), CPU)
+    batch = Batch(np.array([0, 1, 3, 4]), matching=np.array([[0, 1]]), different=np.array([[1, 2]]))
+    list(learner.train(0, [batch], TABLE))
+    match, image, impostor, other = shown[0]
+    assert torch.equal(image, impostor) == alike
+    assert not torch.equal(image, match)
+    assert not torch.equal(image, other)
+
+
+@pytest.mark.parametrize(("epochs", "orientations"), [(6, 1), (30, 2), (None, 2)])
+def test_a_short_run_is_not_reoriented(tmp_path, epochs, orientations):
+    for name, pixels in zip(TABLE["identity"], PIXELS, strict=True):
+        (tmp_path / name).mkdir(exist_ok=True)
+        Image.fromarray(pixels[..., 0]).save(tmp_path / name / f"{pixels.sum()}.png")
+    settings, _ = choose_network(Settings(epochs=epochs), load_catalog(str(tmp_path)), CPU, None)
+    assert settings.orientations == orientations
