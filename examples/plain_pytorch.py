@@ -7,7 +7,7 @@ import sys
 
 import torch
 from torch import nn
-from torch.nn.functional import cosine_similarity, relu
+from torch.nn.functional import cross_entropy, normalize
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
@@ -16,24 +16,26 @@ import miner
 
 def main(folder: str, run: str, epochs: str = "10") -> None:
     images = datasets.ImageFolder(folder, transforms.Compose([transforms.Resize((32, 32)), transforms.ToTensor()]))
-    model = nn.Sequential(nn.Conv2d(3, 32, 5, stride=2), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(1568, 64))
+    convolutions = [nn.Conv2d(3, 16, 5, stride=2), nn.ReLU(), nn.Conv2d(16, 32, 3, stride=2), nn.ReLU()]
+    model = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(1152, 64))
     optimiser = torch.optim.Adam(model.parameters())
 
     pair_miner = miner.PairMiner([images.classes[label] for label in images.targets])
     with miner.watch(run, pair_miner, paths=[path for path, _ in images.samples], epochs=int(epochs)) as monitor:
-        sampler = miner.PairSampler(monitor, batch_size=64)
-        loader = DataLoader(images, batch_sampler=sampler, num_workers=2)
+        loader = miner.PairLoader(images, monitor, batch_size=64, num_workers=2)
         for _ in range(int(epochs)):
             if monitor.refresh_due():
                 with torch.no_grad():
                     monitor.refresh(torch.cat([model(batch) for batch, _ in DataLoader(images, 256)]))
-            for step, (batch, _) in enumerate(loader):
-                embeddings = model(batch)
-                a, match, b, impostor = (embeddings[positions] for positions in sampler.indices_tuple(step))
-                loss = (1 - cosine_similarity(a, match)).mean() + relu(cosine_similarity(b, impostor) - 0.2).mean()
+            for (batch, _), (anchors, matches, _, _), items in loader:
+                embeddings, labels = normalize(model(batch)), torch.tensor(monitor.labels[items])
+                # Each anchor picks its match from among all of the batch's impostors, the mined one included.
+                ignored = (labels[anchors, None] == labels).scatter(1, matches[:, None], False)
+                loss = cross_entropy((embeddings[anchors] @ embeddings.T / 0.1).masked_fill(ignored, -1e4), matches)
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()
+                monitor.update(items, embeddings)  # keeps the costs fresh between refreshes
                 monitor.step(loss=loss)
 
 
