@@ -1,57 +1,44 @@
-"""python -m benchmarks.training OMNIGLOT RESULTS.jsonl
+"""OMP_NUM_THREADS=1 python -m benchmarks.training DATA [--tasks NAME ...] [--methods NAME ...] [--seeds N] [--passes N]
 
-OMNIGLOT holds images_background and images_evaluation. Each trial is added to RESULTS, and none is run twice.
-For each task, every peer is tuned on validation images, and the best goes on to the test images.
+DATA holds omniglot/images_{background,evaluation} and cows/train. The other tasks are drawn, and need nothing in it.
+Every trial is added to the results file, and none is run twice, so the command can be stopped and started again.
 """
 
 import argparse
-import multiprocessing
-import os
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from benchmarks.training.peers import PEERS
-from benchmarks.training.tasks import TASKS, load_task
-from benchmarks.training.trials import Trial, measure
+from benchmarks.training.plan import METHODS, PLAN, RESULTS, SEEDS, Comparison
+from benchmarks.training.tasks import TASKS
+from benchmarks.training.trials import OURS, Trial, measure
 
-BUDGETS, SEEDS, TUNING_PASSES = (12, 24, 48), (1, 2, 3), 24
 
-
-def report(task: str, tuning: pd.DataFrame, tests: pd.DataFrame) -> None:
-    print(f"\n{task}: each peer's best settings, on validation images after {TUNING_PASSES} passes")
-    best = tuning.sort_values("precision_at_1", ascending=False).drop_duplicates("method")
-    print(best[["method", "options", "precision_at_1", "map_at_r"]].to_string(index=False))
-    print(f"\n{task}: on test images, over {len(SEEDS)} seeds")
-    scores = tests.groupby(["method", "passes"], sort=False)[["precision_at_1", "map_at_r", "seconds"]]
-    print(scores.agg(["mean", "std"]).round(4).to_string(), flush=True)
+def best_of(family: str, comparison: Comparison, run: Callable[[Trial], dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+    """The family's peer and options with the best precision@1 on validation identities."""
+    task, passes = comparison.tuned_on or (comparison.task, comparison.passes)
+    grid = [(name, options) for name, peer in PEERS.items() if peer.family == family for options in peer.grid]
+    return max(grid, key=lambda entry: run(Trial(task, *entry, passes, 0, "val"))["precision_at_1"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("omniglot", type=Path)
-    parser.add_argument("results", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--side", type=int, default=24, help="the images' height; the product's is 32")
-    parser.add_argument("--filters", type=int, default=12, help="of the first layer; the product's has 32")
-    parser.add_argument("--characters", type=int, default=240, help="to train on in the omniglot task")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="trials at once, each on one thread")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--seeds", type=int, default=SEEDS)
+    parser.add_argument("--passes", type=int, help="only the comparisons of this length")
     arguments = parser.parse_args()
-    arguments.results.touch()
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
-    with ProcessPoolExecutor(arguments.jobs, multiprocessing.get_context("spawn")) as pool:
-        for task in arguments.tasks:
-            load_task(task, arguments.omniglot, arguments.side, arguments.characters)  # fills the image cache
-            grid = [(name, options) for name, peer in PEERS.items() for options in peer.grid]
-            trials = [Trial(task, *entry, TUNING_PASSES, 0, "val") for entry in grid]
-            tuning = pd.DataFrame(pool.map(partial(measure, arguments), trials))
-            entries = [("default", {}), ("random", {}), grid[tuning["precision_at_1"].argmax()]]
-            trials = [Trial(task, *entry, n, seed, "test") for entry in entries for n in BUDGETS for seed in SEEDS]
-            trials += [Trial(task, "classic", {}, BUDGETS[-1], seed, "test") for seed in SEEDS]
-            report(task, tuning, pd.DataFrame(pool.map(partial(measure, arguments), trials)))
+    run = partial(measure, results=arguments.results, data=arguments.data)
+    chosen = [each for each in PLAN if each.task in arguments.tasks and arguments.passes in (None, each.passes)]
+    for seed in range(1, arguments.seeds + 1):
+        for comparison in chosen:
+            for method in (method for method in comparison.methods if method in arguments.methods):
+                entry = (method, {}) if method in OURS else best_of(method, comparison, run)
+                run(Trial(comparison.task, *entry, comparison.passes, seed, "test"))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,16 @@
-"""pytorch-metric-learning's losses, miners and sampler, and the settings among which each is tuned."""
+"""The methods that ours is held against, and the settings among which each is tuned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import torch
-from pytorch_metric_learning import losses, miners, samplers
+from pytorch_metric_learning import distances, losses, miners
 
-from miner.mining.batches import Batch
-from miner.training.losses import Loss, Targets
+from benchmarks.training.samplers import GraphSampler, Sampler
+from miner.training.losses import BatchLoss, Loss, Targets
 
-NO_PAIRS = np.empty((0, 2), np.int64)
+_MEMORY_WARM_UP = 100  # steps. As in the paper, the memory waits until the embeddings drift less
 
 
 class PeerLoss(Loss):
@@ -23,44 +23,74 @@ class PeerLoss(Loss):
         return self.loss(embeddings, targets.identities, mined)
 
 
-def multi_similarity(identities: int, dimensions: int, beta: float, base: float) -> Loss:
-    return PeerLoss(losses.MultiSimilarityLoss(beta=beta, base=base), miners.MultiSimilarityMiner())
+class MemoryLoss(PeerLoss):
+    """Cross-batch memory (Wang et al., 2020): a loss within the batch, plus the same against the latest embeddings."""
+
+    def __init__(self, loss: torch.nn.Module, dimensions: int, size: int) -> None:
+        super().__init__(loss)
+        self.memory, self.steps = losses.CrossBatchMemory(loss, dimensions, size), 0
+
+    def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
+        self.steps += 1
+        within = super().forward(embeddings, targets)
+        return within + self.memory(embeddings, targets.identities) if self.steps > _MEMORY_WARM_UP else within
 
 
-def batch_hard(identities: int, dimensions: int, margin: float) -> Loss:
+def multi_similarity(dimensions: int, identities: int, beta: float) -> Loss:
+    return PeerLoss(losses.MultiSimilarityLoss(beta=beta), miners.MultiSimilarityMiner())
+
+
+def batch_hard(dimensions: int, identities: int, margin: float) -> Loss:
     return PeerLoss(losses.TripletMarginLoss(margin), miners.BatchHardMiner())
 
 
-def supervised_contrastive(identities: int, dimensions: int, temperature: float) -> Loss:
+def supervised_contrastive(dimensions: int, identities: int, temperature: float) -> Loss:
     return PeerLoss(losses.SupConLoss(temperature))
 
 
-def arcface(identities: int, dimensions: int, margin: float, scale: float) -> Loss:
+def arcface(dimensions: int, identities: int, margin: float, scale: float) -> Loss:
     loss = losses.ArcFaceLoss(identities, dimensions, margin, scale)
     loss.W.data *= 0.01  # at their usual size, the class centres would hardly move in so few steps
     return PeerLoss(loss)
 
 
+def with_memory(dimensions: int, identities: int, loss: str, size: int) -> Loss:
+    if loss == "contrastive":  # the paper's
+        return MemoryLoss(losses.ContrastiveLoss(1, 0.5, distance=distances.CosineSimilarity()), dimensions, size)
+    return MemoryLoss(losses.SupConLoss(0.1), dimensions, size)
+
+
+def our_loss(dimensions: int, identities: int, temperature: float) -> Loss:
+    loss = BatchLoss(dimensions, identities)
+    loss.temperature = temperature
+    return loss
+
+
 @dataclass(frozen=True)
 class Peer:
+    family: str  # the best of each family on validation goes on to the test
     loss: Callable[..., Loss]
-    grid: list[dict[str, float]]  # `m` is the images of an identity in a batch, and the rest goes to the loss
+    grid: list[dict[str, Any]]  # `m` is the images of an identity in a batch, and the rest goes to the loss
+    sampler: type[Sampler] = Sampler
 
 
+LIBRARY, GRAPH, MEMORY = "pytorch-metric-learning", "graph sampling", "cross-batch memory"
 PEERS = {
-    "multi-similarity": Peer(
-        multi_similarity, [{"m": m, "beta": beta, "base": 0.5} for m in (2, 4) for beta in (15, 50)]
-    ),
-    "batch-hard": Peer(batch_hard, [{"m": m, "margin": margin} for m in (2, 4) for margin in (0.1, 0.3)]),
     "supervised-contrastive": Peer(
-        supervised_contrastive, [{"m": m, "temperature": t} for m in (2, 4) for t in (0.05, 0.1)]
+        LIBRARY, supervised_contrastive, [{"m": m, "temperature": t} for m, t in ((2, 0.07), (2, 0.1), (4, 0.1))]
     ),
-    "arcface": Peer(arcface, [{"m": 2, "margin": margin, "scale": s} for margin in (10, 28.6) for s in (16, 32)]),
+    "batch-hard": Peer(LIBRARY, batch_hard, [{"m": 2, "margin": margin} for margin in (0.1, 0.3)]),
+    "multi-similarity": Peer(LIBRARY, multi_similarity, [{"m": m, "beta": 15} for m in (2, 4)]),
+    "arcface": Peer(LIBRARY, arcface, [{"m": 2, "margin": 10, "scale": scale} for scale in (16, 32)]),
+    "graph": Peer(
+        GRAPH,
+        our_loss,
+        [{"m": m, "temperature": t} for m, t in ((2, 0.1), (2, 0.15), (2, 0.22), (4, 0.15))],
+        GraphSampler,
+    ),
+    "memory": Peer(
+        MEMORY,
+        with_memory,
+        [{"m": 2, "loss": loss, "size": size} for loss in ("contrastive", "supcon") for size in (512, 2048)],
+    ),
 }
-
-
-def sampled_batches(identities: np.ndarray, m: int, batch_size: int) -> list[Batch]:
-    """One pass's worth of images, to the nearest batch."""
-    count = round(len(identities) / batch_size)
-    images = np.array(list(samplers.MPerClassSampler(identities, m, batch_size, count * batch_size)))
-    return [Batch(batch, NO_PAIRS, NO_PAIRS) for batch in images.reshape(count, batch_size)]

@@ -1,115 +1,112 @@
 """One training run of a fixed number of passes, on the product's network, augmentation, optimiser and schedule."""
 
 import json
-import math
 import os
-from argparse import Namespace
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from itertools import count, islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 
-from benchmarks.training.peers import PEERS, sampled_batches
-from benchmarks.training.tasks import Images, Task, load_task
-from miner import PairMiner, PairSampler
-from miner.mining.batches import Batch
-from miner.model.devices import pick_device
+from benchmarks.training.peers import PEERS
+from benchmarks.training.samplers import MinedPairs, Sampler
+from benchmarks.training.tasks import TASKS, Images, load_split
+from miner import PairMiner
+from miner.mining.benefit import Benefit, estimate_benefit
+from miner.mining.histograms import count_costs
 from miner.model.embedding import embed
 from miner.model.network import Embedder, new_network
 from miner.runs.settings import Settings
-from miner.scoring.metrics import Protocol, Scorer
-from miner.training.auto_settings import choose_network, choose_training
+from miner.scoring.metrics import Scorer
+from miner.scoring.protocols import Protocol
+from miner.training.auto_settings import choose_training
 from miner.training.learner import Cycle, Learner
-from miner.training.recipes import RECIPES
 
-REFRESH_PASSES = 1 / 3
+CPU = torch.device("cpu")
+FILTERS = 12  # in the built-in network's first layer, where `train` has 32
+OURS: dict[str, dict[str, Any]] = {"mined": {}, "random": {"mode": "random"}, "classic": {"recipe": "classic"}}
 
 
 @dataclass(frozen=True)
 class Trial:
     task: str
-    method: str  # a recipe, "random" or a peer
-    options: dict[str, float]
+    method: str  # a key of OURS or PEERS
+    options: dict[str, Any]
     passes: int
     seed: int
     scored_on: str  # val or test
 
 
-def measure(arguments: Namespace, trial: Trial) -> dict:
+def read_results(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+def measure(trial: Trial, results: Path, data: Path) -> dict[str, Any]:
     """The trial's row of the results file, which is added if it is not there."""
-    task = load_task(trial.task, arguments.omniglot, arguments.side, arguments.characters)
-    key = asdict(trial) | {name: getattr(arguments, name) for name in ("side", "filters", "characters", "device")}
-    for row in map(json.loads, arguments.results.read_text().splitlines()):
-        if key.items() <= row.items():
+    for row in read_results(results):
+        if asdict(trial).items() <= row.items():
             return row
-    row = key | run_trial(trial, task, arguments.filters, pick_device(arguments.device))
-    with arguments.results.open("a") as results:
-        results.write(json.dumps(row) + "\n")
+    train, scored = (load_split(TASKS[trial.task], split, data) for split in ("train", trial.scored_on))
+    row = asdict(trial) | run_trial(trial, train, scored)
+    with results.open("a") as file:
+        print(json.dumps(row), file=file)
+    print(json.dumps(row), flush=True)
     return row
 
 
-def run_trial(trial: Trial, task: Task, filters: int, device: torch.device) -> dict[str, float]:
-    images, peer = task.train, PEERS.get(trial.method)
-    identities = pd.factorize(images.table["identity"])[0]
-    _, height, width, channels = images.pixels.shape
-    recipe = trial.method if trial.method in RECIPES else "default"
-    settings = Settings(recipe=recipe, seed=trial.seed, **({} if peer else trial.options))
-    settings = choose_training(choose_network(settings, task.catalog, device, None)[0], len(identities), device)
+def run_trial(trial: Trial, images: Images, scored: Images) -> dict[str, float]:
+    settings = Settings(seed=trial.seed, **TASKS[trial.task].settings, **OURS.get(trial.method, {}))
+    settings = choose_training(settings, len(images.identities), CPU)
+    assert settings.batch_size
+    learner, sampler = _learner_and_sampler(trial, images, settings)
+    rounds, table, seconds, findings = trial.passes // sampler.passes, images.table, 0.0, {}
+    learner.cycle = Cycle(0, rounds)
+    learner.fade_epochs *= 2 / sampler.passes  # the same passes for every method
+    learner.settle_statistics(np.arange(len(table)))
+    for done in range(rounds):
+        if trial.method == "mined" and done == rounds // 2:
+            benefit = _benefit(learner.network, images, settings.batch_size)
+            findings = {"confused_mined": benefit.mined, "confused_random": benefit.random}
+        started = _cpu_seconds()
+        batches = sampler.next_batches()
+        for batch, step in zip(batches, learner.train(done, batches, table), strict=True):
+            sampler.update(batch.images, step.embeddings.numpy())
+        seconds += _cpu_seconds() - started
+    everyone = np.arange(len(scored.identities))
+    scores = Scorer(scored.table, Protocol(everyone, everyone, False)).score(_embed(learner.network, scored), CPU)
+    findings |= {"precision_at_1": scores.precision_at_1, "map_at_r": scores.map_at_r}
+    return {name: round(value, 5) for name, value in findings.items()} | {"seconds": round(seconds, 1)}
+
+
+def _learner_and_sampler(trial: Trial, images: Images, settings: Settings) -> tuple[Learner, Sampler]:
+    assert settings.backbone
     torch.manual_seed(trial.seed)
     np.random.seed(trial.seed)  # noqa: NPY002 (the peers' sampler draws from it)
-    network = new_network("builtin", (width, height), channels, filters)
-    options = {name: value for name, value in trial.options.items() if name != "m"}
-    loss = peer.loss(identities.max() + 1, network.architecture.dimensions, **options) if peer else None
-    learner = Learner(network, images.pixels.__getitem__, settings, device, loss)
-
-    started = _seconds(device)
-    learner.settle_statistics(np.arange(len(identities)), lambda: None)
-    if peer:
-        epochs = (sampled_batches(identities, int(trial.options["m"]), settings.batch_size) for _ in count())
-        epoch_passes, refresh_every = round(len(identities) / settings.batch_size) * settings.batch_size, math.inf
-        epoch_passes /= len(identities)
+    _, height, width, channels = images.pixels.shape
+    network, names = new_network(settings.backbone, (width, height), channels, FILTERS), images.table["identity"]
+    if peer := PEERS.get(trial.method):
+        options = {name: value for name, value in trial.options.items() if name != "m"}
+        loss = peer.loss(network.architecture.dimensions, names.nunique(), **options)
+        sampler = peer.sampler(images.identities, settings, trial.options["m"])
     else:
-        epochs = _paired_epochs(network, images, settings, random=trial.method == "random")
-        epoch_passes = 2 if RECIPES[recipe].chained else 4
-        refresh_every = math.inf if trial.method == "random" else settings.refresh_every
-    learner.cycle = Cycle(0, _epochs_within(trial.passes, epoch_passes, refresh_every))
-    for epoch, batches in enumerate(islice(epochs, math.ceil(learner.cycle.end))):
-        steps = round(min(1, learner.cycle.end - epoch) * len(batches))  # the last epoch ends with the budget
-        for _ in islice(learner.train(epoch, batches, images.table), steps):
-            pass
-    return {"seconds": _seconds(device) - started, **_score(network, getattr(task, trial.scored_on), device)}
+        loss, sampler = None, MinedPairs(images.identities, settings)
+    return Learner(network, images.pixels.__getitem__, settings, CPU, loss, identities=names), sampler
 
 
-def _epochs_within(passes: float, epoch_passes: float, refresh_every: float) -> float:
-    if refresh_every == math.inf:
-        return passes / epoch_passes
-    rounds, left = divmod(passes, REFRESH_PASSES + refresh_every * epoch_passes)
-    return rounds * refresh_every + max(0, left - REFRESH_PASSES) / epoch_passes
-
-
-def _paired_epochs(network: Embedder, images: Images, settings: Settings, *, random: bool) -> Iterator[list[Batch]]:
-    pair_miner = PairMiner(images.table["identity"], settings.hardness, settings.seed, solver=settings.solver)
-    sampler = PairSampler(pair_miner, settings.batch_size, chained=RECIPES[settings.recipe].chained)
-    for epoch in count():
-        if not random and epoch % settings.refresh_every == 0:  # the sampler's pairs are random until a refresh
-            pair_miner.refresh(_embed(network, images))
-        yield sampler.next_epoch()
+def _benefit(network: Embedder, images: Images, batch_size: int) -> Benefit:
+    """From what a run would record at a refresh now."""
+    pair_miner = PairMiner(images.identities)
+    pair_miner.refresh(_embed(network, images))
+    survey, pairs = pair_miner.survey(), pair_miner.next_epoch()
+    matching, mined = count_costs(pairs.matching_costs), count_costs(pairs.different_costs)
+    return estimate_benefit(matching, mined, survey.different_counts, batch_size)
 
 
 def _embed(network: Embedder, images: Images) -> np.ndarray:
-    return embed(network, images.pixels.__getitem__, np.arange(len(images.table)))
+    return embed(network, images.pixels.__getitem__, np.arange(len(images.pixels)))
 
 
-def _score(network: Embedder, images: Images, device: torch.device) -> dict[str, float]:
-    everyone = np.arange(len(images.table))
-    scores = Scorer(images.table, Protocol(everyone, everyone, False)).score(_embed(network, images), device)
-    return {"precision_at_1": scores.precision_at_1, "map_at_r": scores.map_at_r}
-
-
-def _seconds(device: torch.device) -> float:
-    """On a CPU, the time of this one thread and of lapjv's process: the wall time of a core that is not shared."""
-    times = os.times()
-    return sum(times[:4]) if device.type == "cpu" else times.elapsed
+def _cpu_seconds() -> float:
+    """Of this process and of the solvers' that it has waited for, so other work on the machine does not count."""
+    return sum(os.times()[:4])
