@@ -11,10 +11,11 @@ import numpy as np
 from benchmarks.solvers import families
 from benchmarks.solvers.peers import PEERS, time_peer, timed
 from miner.mining.assignment import assign
-from miner.mining.hardness import DEFAULT_HARDNESS, SAMPLED_ROWS, noise_width
+from miner.mining.hardness import SAMPLED_ROWS, noise_width
 from miner.mining.pair_miner import PairMiner
 
 EPOCHS = 5
+MIDDLE_HARDNESS = 0.6
 
 
 def row(*cells: object) -> None:
@@ -66,7 +67,7 @@ def mine_with_lapjv(labelled: families.Labelled, hardness: float) -> None:
 
 def epochs(arguments: argparse.Namespace) -> None:
     row("Embeddings", "Hardness", "Matrix and lapjv", "`PairMiner`", "Speed-up", "Scans in all")
-    for case in arguments.cases or [f"{stage}:{h}" for stage in ("early", "late") for h in (1, DEFAULT_HARDNESS)]:
+    for case in arguments.cases or [f"{stage}:{h}" for stage in ("early", "late") for h in (1, MIDDLE_HARDNESS)]:
         stage, hardness = case.split(":")
         labelled = families.real(arguments.data, stage, arguments.size)
         ours, scans = timed(partial(mine, *labelled, float(hardness), EPOCHS), repeats=5)
@@ -86,7 +87,7 @@ def large(arguments: argparse.Namespace) -> None:
     embeddings, labels = families.synthetic(100_000, 20_000, 0.7)
     mine(embeddings[:1000], labels[:1000], 1, 1)  # Loads the compiled code.
     product, _ = timed(partial(multiply, embeddings, 512))
-    for hardness in arguments.cases or [DEFAULT_HARDNESS, 1]:
+    for hardness in arguments.cases or [MIDDLE_HARDNESS, 1]:
         seconds, scans = timed(partial(mine, embeddings, labels, float(hardness), 1))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         row(

@@ -47,6 +47,11 @@ class Embedder(nn.Module):
             features = self.backbone(images)
         return functional.normalize(self.neck(features.flatten(1).float()))
 
+    @property
+    def is_transformer(self) -> bool:
+        """Judged by its layer normalisation, so it holds for ConvNeXt too, which is fine-tuned in the same way."""
+        return any(isinstance(layer, nn.LayerNorm) for layer in self.backbone.modules())
+
     def on(self, device: torch.device) -> "Embedder":
         if self.architecture.is_foreign:  # It keeps its own layout, and may have weights of any rank.
             return self.to(device)

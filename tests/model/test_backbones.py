@@ -53,6 +53,7 @@ def test_a_transformers_model_gives_its_own_features_and_is_restored_without_its
     network = new_network(str(folder), (48, 32), 1, dimensions=12).eval()
     assert (network.architecture.mean, network.architecture.std) == ([0.1, 0.2, 0.3], [0.5] * 3)
     torch.testing.assert_close(network.backbone(IMAGES), features(IMAGES))
+    assert network.is_transformer == (kind != "resnet classifier")
     shutil.rmtree(folder)
     embeddings = through_a_file(network, tmp_path)(IMAGES)
     assert embeddings.shape == (3, 12)
