@@ -1,16 +1,17 @@
 import logging
 import os
+import subprocess
 
 import pandas as pd
 import pytest
 
 from miner.runs.commands import send
-from miner.runs.launch import start_detached
+from miner.runs.launch import create_run
 from miner.runs.settings import Settings
 from miner.runs.status import read_status
-from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner
+from tests.dashboard.browser import DRAWN, dashboard, launch_chromium
 from tests.dashboard.small_runs import ODD_NAMES, train
-from tests.sample_data import wait_until, write_folder
+from tests.sample_data import command, wait_until, write_folder
 
 
 @pytest.fixture(autouse=True)
@@ -47,13 +48,15 @@ def run(runs, labels):
 @pytest.fixture(scope="session")
 def paused_miner(runs, labels):
     settings = Settings(data=str(labels), size="16", epochs=100_000, refresh_every=5, device="cpu", hardness=0.5)
-    run = start_detached(runs / "live", settings)
+    run = create_run(runs / "live", settings)
+    process = subprocess.Popen(command("resume", run.folder))  # at full priority, so that the pages compete with it
     try:
         wait_until(lambda: read_status(run).epochs_done >= 3 or not read_status(run).active)
         send(run, "pause")
         yield run
     finally:
-        stop_miner(run)
+        process.kill()
+        process.wait()
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from streamlit.testing.v1 import AppTest
 import miner
 from miner.cli import main
 from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.shell.navigation import PAGES
 from miner.runs.run import Run
 from miner.runs.status import read_status
 
@@ -43,12 +44,22 @@ def view_of(run, epoch=None):
     return RunView(run, read_status(run), epoch)
 
 
-def open_page(script, **parameters):
-    """Run a page without a browser."""
-    app = AppTest.from_file(ROOT / "app.py", default_timeout=60).switch_page(script)
+def open_page(script, app=None, **parameters):
+    """Run a page without a browser, in a new tab or in `app`'s. A new one takes longer than most pages."""
+    app = (app or AppTest.from_file(ROOT / "app.py", default_timeout=60)).switch_page(script)
+    app.query_params.clear()
     app.query_params.update(parameters)
     assert not app.run().exception
     return app
+
+
+def open_every_page(**parameters):
+    """Each page's HTML."""
+    app, pages = None, {}
+    for page in PAGES:
+        app = open_page(page.script, app, **parameters)
+        pages[page.script] = html_of(app)
+    return pages
 
 
 def html_of(app):

@@ -197,7 +197,7 @@ def test_the_gallery_pages_filters_and_downloads_with_names_as_text(visit, run):
     expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
     expect(tab.locator(".pm-card").first).to_be_in_viewport()
     press(tab, "Closest overall")
-    expect(tab.locator(".pm-finding")).to_contain_text("chosen or not")
+    expect(tab.locator(".pm-pager").first).to_contain_text("1 to 24")
     tab.keyboard.press("ArrowRight")  # the focus is still on the link
     expect(tab.locator(".pm-pager").first).to_contain_text("25 to")
     for label, position in (("Last", r"(\d+) of \1\D"), ("← Previous", r" to (\d+) of (?!\1)"), ("First", "^1 to")):
@@ -255,7 +255,7 @@ def test_a_run_is_chosen_trained_on_after_an_early_stop_and_deleted(visit, runs,
         press(tab, "Stop")
         expect(state(tab)).to_have_text("Stopped")
         press(tab, "Resume")
-        expect(state(tab)).to_have_text("Finished")
+        expect(state(tab)).to_have_text("Finished", timeout=300_000)  # this miner gives way to all other work
     finally:
         stop_miner(copy)
     assert read_status(copy).epochs_done == 11

@@ -25,15 +25,18 @@ from miner.runs.settings import Settings
 from miner.runs.snapshots import thin_snapshots
 from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import stop_miner
-from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_page, own_loop, train
+from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_every_page, open_page, own_loop, train
 
-OVERVIEW, MATRIX, PAIRS, DRIFT, SOLVER = (script for script, _, _ in PAGES[:5])
+SCRIPTS = {page.title: page.script for page in PAGES}
+OVERVIEW, MATRIX, PAIRS, DRIFT, SOLVER = map(
+    SCRIPTS.get, ("Overview", "Cost matrix", "Hardest pairs", "Drift", "Solver")
+)
 NEW_RUN, HOW_IT_WORKS = "pages/80_New_run.py", "pages/90_How_it_works.py"
 
 
 def every_page(**parameters):
     """Each page's HTML, none of which may be an error."""
-    pages = {script: html_of(open_page(script, **parameters)) for script, _, _ in PAGES}
+    pages = open_every_page(**parameters)
     assert not [html for html in pages.values() if "This cannot be shown" in html]
     return pages
 
@@ -71,8 +74,9 @@ def test_no_page_loads_torch_or_numba(copied):
     script = f"""
 import sys
 from streamlit.testing.v1 import AppTest
+app = AppTest.from_file({str(ROOT / "app.py")!r}, default_timeout=60)
 for page in {[script for script, _, _ in PAGES]}:
-    assert not AppTest.from_file({str(ROOT / "app.py")!r}, default_timeout=60).switch_page(page).run().exception
+    assert not app.switch_page(page).run().exception
 sys.exit(", ".join({{"torch", "numba"}} & set(sys.modules)) or 0)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
@@ -146,8 +150,7 @@ def test_no_damaged_file_shows_as_a_fault_of_the_page(copied, files, damage):
     for file in list(copied.folder.glob(files)):
         kept = file.read_bytes()[: file.stat().st_size // 2 if damage == "halved" else 0]
         file.unlink() if damage == "deleted" else file.write_bytes(kept)
-    for script, _, _ in PAGES:
-        assert "This is a bug" not in html_of(open_page(script, run="copy", pair="0-5"))
+    assert not [html for html in open_every_page(run="copy", pair="0-5").values() if "This is a bug" in html]
 
 
 def test_a_damaged_snapshot_is_named(copied):
