@@ -26,6 +26,7 @@ from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
 from miner.data.options import DEMO
 from miner.runs import records
+from miner.runs.arrays import blank_results
 from miner.runs.events import add_event
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, insert
@@ -41,7 +42,7 @@ PAGES = tuple(label for _, label, _ in SCRIPTS)
 CLICKS = {
     "Next page of pairs": ("Hardest pairs", "text=Next →"),
     "Earlier epoch's pairs": ("Hardest pairs", "text=Earlier"),
-    "Open a pair": ("Hardest pairs", ".pm-card > button"),
+    "Open a pair": ("Hardest pairs", ".pm-card > a"),
     "Select a cell": ("Cost matrix", ".nsewdrag"),
     "Zoom in": ("Cost matrix", "text=Zoom in"),
     "Earlier epoch's matrix": ("Cost matrix", "text=Earlier"),
@@ -55,7 +56,7 @@ IDLE_SECONDS = 20
 def write_run(folder: Path, images: int, epochs: int) -> Run:
     rng, labels = np.random.default_rng(0), np.arange(images) // 4
     embeddings = rng.normal(size=(images, 16))[labels] @ rng.normal(size=(16, 128)) + rng.normal(0, 2, (images, 128))
-    run = Run.create(folder, synthetic=True, epochs_planned=epochs, mode="lap", hardness=0.6)
+    run = Run.create(folder, synthetic=True, epochs_planned=epochs, mode="lap", hardness=1)
     names = {"path": [f"{image:08x}.jpg" for image in range(images)], "identity": [f"w_{n:05x}" for n in labels]}
     records.record_images(run, pd.DataFrame(names))
     thumbnails = [thumbnail_bytes(file) for file, _ in load_catalog(DEMO).crops()[:500]]
@@ -65,15 +66,13 @@ def write_run(folder: Path, images: int, epochs: int) -> Run:
     pair_miner = PairMiner(labels, mode="random")
     pair_miner.refresh(embeddings)
     choices = [replace(pair_miner.next_epoch(), mode="lap", solver="auction", scans=2.0) for _ in range(5)]
-    results = records.blank_results(images)
+    results = blank_results(images)
     for epoch in range(1, epochs + 1):
         pairs = choices[epoch % len(choices)]
-        records.record_pairs(
-            run, epoch, (epoch + 1) // 2, pairs, images, hardness=0.6, labels_version=0, embed_seconds=4
-        )
+        records.record_pairs(run, epoch, (epoch + 1) // 2, pairs, images, labels_version=0, embed_seconds=4)
         results["different_cost"] = pairs.different_costs + rng.normal(0, 0.05, images)
         scores = {"loss": epoch**-0.5, "precision_at_1": 1 - 0.5 * epoch**-0.3, "map_at_r": 1 - 0.8 * epoch**-0.2}
-        records.record_outcome(run, epoch, records.EpochOutcome(scores, results=results), 0.1, train_seconds=30)
+        records.record_outcome(run, epoch, scores, results, record_seconds=0.1, train_seconds=30)
     return run
 
 
@@ -152,7 +151,7 @@ def measure_warm(browser: Browser, run: Run) -> None:
         for page, times in zip(PAGES, zip(*rounds, strict=True), strict=True):
             print(f"warm   {page:<24}{median(times):5.2f} s, at worst {max(times):.2f}", flush=True)
         for name, (page, selector) in CLICKS.items():
-            go_to(tab, "New run")
+            go_to(tab, "How it works")
             go_to(tab, page)
             clicks = []
             for repeat in range(REPEATS):
@@ -198,7 +197,7 @@ def main() -> None:
         try:
             wait_until(lambda: read_status(training).epochs_mined)
             with Session(run) as session:  # so that it shows as running, with its controls and its polling
-                session.mark_running()
+                session.started = True
                 for name in arguments.only:
                     measures[name](browser, run)
         finally:

@@ -27,10 +27,8 @@ from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import stop_miner
 from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_every_page, open_page, own_loop, train
 
-SCRIPTS = {page.title: page.script for page in PAGES}
-OVERVIEW, MATRIX, PAIRS, DRIFT, SOLVER = map(
-    SCRIPTS.get, ("Overview", "Cost matrix", "Hardest pairs", "Drift", "Solver")
-)
+OVERVIEW, MATRIX, PAIRS = "app.py", "pages/10_Cost_matrix.py", "pages/20_Hardest_pairs.py"
+DRIFT, SOLVER = "pages/30_Drift.py", "pages/40_Solver.py"
 NEW_RUN, HOW_IT_WORKS = "pages/80_New_run.py", "pages/90_How_it_works.py"
 
 
