@@ -4,6 +4,7 @@ import os
 import struct
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -58,6 +59,11 @@ def snapshot_written_at(run: Run, refresh: int) -> int | None:
         return None
 
 
+def map_file(run: Run, refresh: int) -> Path:
+    """The snapshot's layout in two dimensions, if a page has asked for it."""
+    return run.snapshot_file(refresh).with_suffix(".map")
+
+
 def kept_snapshots(run: Run) -> list[int]:
     return sorted(int(file.stem) for file in run.snapshots_folder.glob("[0-9]" * 6 + ".npz"))
 
@@ -70,14 +76,16 @@ def thin_snapshots(run: Run, budget_bytes: float) -> int:
     folders = (run.folder, run.epochs_folder, run.snapshots_folder)
     used = 0
     for entry in (entry for folder in folders for entry in os.scandir(folder)):
-        if entry.name.endswith((".sqlite", ".npy", ".npz")):  # journals come and go
+        # Journals and drafts come and go.
+        if entry.name.endswith((".sqlite", ".npy", ".npz", ".map")) and not entry.name.startswith("."):
             used += entry.stat().st_size
     kept = kept_snapshots(run)
     before = len(kept)
     while used > budget_bytes and len(kept) > 2:
         least_missed = 1 + int(np.argmin(np.subtract(kept[2:], kept[:-2])))
-        file = run.snapshot_file(kept.pop(least_missed))
-        used -= file.stat().st_size
-        with suppress(PermissionError):  # Windows keeps a file that a page is reading: it goes next time
-            file.unlink()
+        refresh = kept.pop(least_missed)
+        for file in filter(Path.exists, (map_file(run, refresh), run.snapshot_file(refresh))):
+            used -= file.stat().st_size
+            with suppress(PermissionError):  # Windows keeps a file that a page is reading: it goes next time
+                file.unlink()
     return before - len(kept)

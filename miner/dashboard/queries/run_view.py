@@ -35,7 +35,7 @@ class RunView:
     @property
     def images(self) -> pd.DataFrame:
         """The run's images as labelled in `epoch`, with each identity as an integer `code` too."""
-        return _images(self.run, self.status.uid, self._labels_version, self.has_mined)
+        return _images(self.run, self.status.uid, self.labels_version, self.has_mined)
 
     @property
     def epochs(self) -> pd.DataFrame:
@@ -78,12 +78,12 @@ class RunView:
         """Those of `refresh`. None before the first, and where the snapshot has been thinned away or is damaged."""
         try:
             written = snapshot_written_at(self.run, self.refresh)
-            return _costs(self.run, self.status.uid, self._labels_version, self.status.metric, self.refresh, written)
+            return _costs(self.run, self.status.uid, self.labels_version, self.status.metric, self.refresh, written)
         except RunError:
             return None
 
     @property
-    def _labels_version(self) -> int:
+    def labels_version(self) -> int:
         if self.newest_labels:
             return self.status.labels_version
         return int(self.epochs.at[self.epoch, "labels_version"]) if self.epoch else 0

@@ -34,7 +34,7 @@ def watch(drawn: Selection, *, redraw_on_records: bool) -> None:
         outdated = _shown(now, redraw_on_records) != _shown(drawn, redraw_on_records)
         return join(state_card(now.view.status) if now.view else None, OUTDATED if outdated else None)
 
-    _poll(state, ACTIVE_POLL_SECONDS if active else RESTING_POLL_SECONDS)
+    poll(state, ACTIVE_POLL_SECONDS if active else RESTING_POLL_SECONDS)
 
 
 def follow(others: list[RunView]) -> None:
@@ -45,7 +45,7 @@ def follow(others: list[RunView]) -> None:
         return now is not None and now.version == drawn.version
 
     with st.container(key="unseen-follow"):
-        _poll(lambda: Html() if all(map(is_current, others)) else OUTDATED, RESTING_POLL_SECONDS)
+        poll(lambda: Html() if all(map(is_current, others)) else OUTDATED, RESTING_POLL_SECONDS)
 
 
 def show_task(view: RunView) -> None:
@@ -53,10 +53,10 @@ def show_task(view: RunView) -> None:
 
     def task() -> Html:
         status = (read_selection(view.run.name).view or view).status
-        bar = _bar(status.task, status.task_done, status.task_total)
+        bar = progress_bar(status.task, status.task_done, status.task_total)
         return tag(f"div.pm-state.pm-{status.state}", bar, _task(status))
 
-    _poll(task, ACTIVE_POLL_SECONDS)
+    poll(task, ACTIVE_POLL_SECONDS)
 
 
 def state_card(status: Status) -> Html:
@@ -66,20 +66,20 @@ def state_card(status: Status) -> Html:
     return tag(
         f"div.pm-state.pm-{status.state}",
         tag("div", tag("strong", status.state.capitalize()), tag("span", epochs)),
-        _bar("Epochs done", done, planned) if planned else None,
+        progress_bar("Epochs done", done, planned) if planned else None,
         _task(status) if status.active else None,
     )
 
 
-def _poll(draw: Callable[[], Html], seconds: float) -> None:
+def poll(draw: Callable[[], Html], seconds: float) -> None:
     @st.fragment(run_every=seconds)
-    def poll() -> None:
+    def redraw() -> None:
         st.html(tag("div", draw()))
 
-    poll()
+    redraw()
 
 
-def _bar(label: str, done: int, total: int) -> Html:
+def progress_bar(label: str, done: int, total: int) -> Html:
     share = min(1, done / total) if total else 0
     filled = tag("div", style=f"width: {share:.0%}")
     return tag("div.pm-progress", filled, role="progressbar", aria_label=label, aria_valuenow=round(100 * share))

@@ -18,18 +18,22 @@ def require_mining(view: RunView) -> None:
 def epoch_picker(view: RunView, *, keys: bool = False) -> None:
     """Follow the newest epoch or pin one, with the arrow keys too if `keys`. Ends the page if nothing is mined yet."""
     require_mining(view)
-    epoch, newest = view.epoch, view.status.epochs_mined
+    pick_epoch(view.epoch, 1, view.status.epochs_mined, pinned=bool(view.pinned), keys=keys)
 
+
+def pick_epoch(epoch: int, first: int, newest: int, *, pinned: bool, keys: bool = False) -> None:
     def step(label: str, to: int, key: str) -> Html:
-        return link("pm-button", label, to={"epoch": to}, disabled=not 1 <= to <= newest, data_key=keys and key)
+        return link("pm-button", label, to={"epoch": to}, disabled=not first <= to <= newest, data_key=keys and key)
 
-    slider = url.field("epoch", type="range", min=1, max=newest, value=epoch, disabled=newest < 2, aria_label="Epoch")
+    slider = url.field(
+        "epoch", type="range", min=first, max=newest, value=epoch, disabled=newest <= first, aria_label="Epoch"
+    )
     follow = link(
         "pm-toggle",
         "Follow newest",
-        to={"epoch": None if view.pinned else max(epoch, 1)},
+        to={"epoch": None if pinned else max(epoch, first)},
         role="switch",
-        aria_checked="false" if view.pinned else "true",
+        aria_checked="false" if pinned else "true",
     )
     position = tag("span.pm-epoch", "Epoch ", tag("output", str(epoch)), tag("small", f" of {newest}"))
     steps = step("← Earlier", epoch - 1, "ArrowLeft"), step("Later →", epoch + 1, "ArrowRight")

@@ -28,11 +28,15 @@ _NOT_TRAINED = {
 def show_filters(view: RunView) -> Filters:
     resets = ("page",)
     return Filters(
-        url.search("Identity", "name", resets, _identities(view.images).head(MOST_NAMES_OFFERED).to_dict()),
+        identity_search(view, resets),
         url.search("File name", "file", resets),
         url.number_box("Cost from", "min_cost", resets),
         url.number_box("Cost to", "max_cost", resets),
     )
+
+
+def identity_search(view: RunView, resets: tuple[str, ...]) -> str:
+    return url.search("Identity", "name", resets, _identities(view.images).head(MOST_NAMES_OFFERED).to_dict())
 
 
 def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:

@@ -1,0 +1,1 @@
+"""A refresh's embeddings in two dimensions."""

@@ -1,0 +1,80 @@
+"""Laying embeddings out by t-SNE. openTSNE is slow to import and to run, so pages call this in a child process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+# Few, so that an identity of a few images forms a cluster of its own.
+NEIGHBOURS = 10
+FEWEST_IMAGES = 4
+# Stages of the descent, as (exaggeration, steps). More steps spread the clusters out, but change no neighbours.
+_STAGES = ((6, 60), (1, 140))
+_STEPS_A_REPORT = 10
+_WIDEST = 128  # wider embeddings are reduced first, or finding neighbours would take most of the time
+_FEWEST_FOR_FFT = 2000  # below this, Barnes-Hut is the faster
+
+
+@dataclass(frozen=True)
+class Layout:
+    positions: np.ndarray  # (n, 2) float32, centred, at a mean squared distance of 1; NaN without an embedding
+    closest: np.ndarray  # (n,) int32: each image's nearest other on the map, or -1
+
+
+@dataclass(frozen=True)
+class Step:
+    task: str
+    share: float
+
+
+def lay_out(embeddings: np.ndarray, start: np.ndarray | None = None) -> Iterator[Step | Layout]:
+    """Yields its progress, and last the layout. It begins from the positions `start`, and is turned to match them."""
+    yield Step("Loading t-SNE", 0.02)
+    from openTSNE import TSNEEmbedding, affinity
+    from scipy.spatial import KDTree
+    from sklearn.decomposition import PCA
+
+    placed = np.flatnonzero(has_embedding(embeddings))
+    rows = embeddings[placed].astype(np.float32)
+    yield Step("Finding each image's neighbours", 0.1)
+    reduction = PCA(min(_WIDEST, *rows.shape), random_state=0)
+    with np.errstate(invalid="ignore"):  # equal embeddings have no variance to explain
+        components = reduction.fit_transform(rows)
+    small = len(rows) < _FEWEST_FOR_FFT
+    affinities = affinity.Uniform(
+        components,
+        k_neighbors=min(NEIGHBOURS, len(rows) // 3),
+        method="exact" if small else "annoy",
+        knn_kwargs=None if small else {"n_trees": 12},
+        random_state=0,
+    )
+    known = None if start is None or not np.isfinite(start[placed]).any() else np.nan_to_num(start[placed])
+    first = components[:, [0, min(1, components.shape[1] - 1)]] if known is None else known
+    # t-SNE starts from a tiny cloud. The noise parts equal embeddings, which would otherwise never move apart.
+    first = 1e-4 * (first / (first.std() or 1) + np.random.default_rng(0).normal(0, 0.01, first.shape))
+    method = "bh" if small else "fft"
+    moving = TSNEEmbedding(first, affinities, negative_gradient_method=method, min_num_intervals=20, ints_in_interval=2)
+    schedule = [exaggeration for exaggeration, steps in _STAGES for _ in range(steps // _STEPS_A_REPORT)]
+    for done, exaggeration in enumerate(schedule):
+        yield Step("Placing the images", 0.25 + 0.75 * done / len(schedule))
+        moving.optimize(_STEPS_A_REPORT, exaggeration=exaggeration, inplace=True)
+
+    points = np.array(moving) - np.mean(moving, axis=0)
+    points /= np.sqrt(np.mean(np.sum(points**2, axis=1)))
+    layout = Layout(np.full((len(embeddings), 2), np.nan, np.float32), np.full(len(embeddings), -1, np.int32))
+    layout.positions[placed] = points if known is None else _turned_towards(points, known)
+    two_nearest = KDTree(points).query(points, 2)[1]
+    is_itself = two_nearest[:, 0] == np.arange(len(points))
+    layout.closest[placed] = placed[np.where(is_itself, two_nearest[:, 1], two_nearest[:, 0])]
+    yield layout
+
+
+def has_embedding(embeddings: np.ndarray) -> np.ndarray:
+    """A refresh from training batches has none for the images that are not trained on."""
+    return np.isfinite(embeddings).all(axis=1) & embeddings.any(axis=1)
+
+
+def _turned_towards(points: np.ndarray, target: np.ndarray) -> np.ndarray:
+    from scipy.linalg import orthogonal_procrustes
+
+    return points @ orthogonal_procrustes(points, target)[0]
