@@ -1,4 +1,4 @@
-"""95% intervals of validation scores. The images of one identity go together, so they count for less than their number."""
+"""95% intervals of validation scores. An identity's images go together, so they count for less than their number."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from miner.dashboard.queries.run_view import RunView
 from miner.runs.status import read_baseline
 
 SCORES = {"precision_at_1": "Precision@1", "map_at_r": "MAP@R"}
-ALL_SCORES = SCORES | {"precision_at_1_with_distractors": "With distractors"}
+ALL_SCORES = SCORES | {"precision_at_1_with_distractors": "Large gallery"}
 CLEAR_GAIN = 0.02
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from miner.scoring.validation_task import read_validation_task
 
 # The smallest identity of each class of sizes.
 _SIZE_CLASSES = np.array([1, 3, 5, 9, 17, 33, 65])
+_MOST_INTERVALS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ def top_k(ranks: pd.Series, most: int) -> pd.Series:
 
 
 def precision_interval(queries: pd.DataFrame, images: pd.DataFrame) -> tuple[float, float]:
-    return share_interval(queries["hit"].to_numpy(), images["code"].to_numpy()[queries.index])
+    return share_interval(queries["hit"].to_numpy(), images["code"].to_numpy()[queries.index.to_numpy()])
 
 
 def scores_by(groups: pd.Series, queries: pd.DataFrame, images: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +103,7 @@ def size_classes(images: pd.DataFrame) -> pd.Series:
     """How many images each image's identity has in the run, as an ordered class such as "3 to 4"."""
     codes = images["code"].to_numpy()
     sizes = np.bincount(codes, ~images["role"].isin(["excluded", "unused"]))[codes]
-    names = [f"{low} to {high - 1}" for low, high in zip(_SIZE_CLASSES[1:], _SIZE_CLASSES[2:], strict=False)]
+    names = [f"{low} to {high - 1}" for low, high in pairwise(_SIZE_CLASSES[1:])]
     classes = pd.cut(sizes, [*_SIZE_CLASSES, np.inf], right=False, labels=["2", *names, f"{_SIZE_CLASSES[-1]} or more"])
     return pd.Series(classes, images.index)
 
@@ -112,7 +114,9 @@ def confused_pairs(details: np.ndarray, images: pd.DataFrame) -> pd.DataFrame:
     Each has its `count` of misses, and the most `similar` of them: the query `a`, and its best match `b`.
     """
     missed = details[details["rank"] > 1]
-    pairs = pd.DataFrame({"a": missed["image"], "b": missed["nearest"][:, 0], "similarity": missed["similarities"][:, 0]})
+    pairs = pd.DataFrame(
+        {"a": missed["image"], "b": missed["nearest"][:, 0], "similarity": missed["similarities"][:, 0]}
+    )
     pairs = pairs.astype({"similarity": float}).sort_values("similarity", ascending=False, kind="stable")
     by_pair = pairs.groupby(identity_pairs(pairs["a"].to_numpy(), pairs["b"].to_numpy(), images), sort=False)
     return by_pair.first().assign(count=by_pair.size()).sort_values("count", ascending=False, kind="stable")
@@ -122,6 +126,28 @@ def identity_pairs(a: np.ndarray, b: np.ndarray, images: pd.DataFrame) -> np.nda
     """One number for each pair of images, which is the same for the same two identities in either order."""
     codes = images["code"].to_numpy(np.int64)
     return np.minimum(codes[a], codes[b]) << 32 | np.maximum(codes[a], codes[b])
+
+
+def precision_intervals(view: RunView) -> pd.DataFrame:
+    """The `low` and `high` end of precision@1's interval, at scored epochs spread over the run and at the newest."""
+    finished = view.finished_epochs["finished_at"]
+    stride = 2 ** (len(finished) // _MOST_INTERVALS).bit_length()  # so that most stay the same as the run grows
+    newest_labels = RunView(view.run, view.status, newest_labels=True)
+    intervals = {}
+    for epoch in sorted({*range(0, len(finished), stride), len(finished)}):
+        key = view.run, view.status.uid, epoch, finished.get(epoch, view.status.events)
+        if (queries := _hits(*key)) is not None:
+            intervals[epoch] = precision_interval(queries, newest_labels.images)
+    return pd.DataFrame.from_dict(intervals, orient="index", columns=["low", "high"])
+
+
+@lru_cache(maxsize=4 * _MOST_INTERVALS)
+def _hits(run: Run, uid: str, epoch: int, written: float) -> pd.DataFrame | None:
+    try:
+        outcome = read_outcome(run, epoch)
+    except RunError:  # a damaged file leaves a gap, and the mistakes page names it
+        return None
+    return outcome and outcome.queries[["hit"]]
 
 
 def chance_level(view: RunView) -> float:

@@ -19,9 +19,9 @@ GROUPS = {
         Page("app.py", "Overview", "monitoring"),
         Page("pages/10_Cost_matrix.py", "Cost matrix", "grid_on"),
         Page("pages/20_Hardest_pairs.py", "Hardest pairs", "compare"),
-        Page("pages/25_Map.py", "Map", "scatter_plot"),
         Page("pages/30_Drift.py", "Drift", "ssid_chart"),
         Page("pages/40_Solver.py", "Solver", "timer"),
+        Page("pages/42_Map.py", "Map", "scatter_plot"),
     ),
     "Improve": (
         Page("pages/45_Mistakes.py", "Mistakes", "wrong_location"),

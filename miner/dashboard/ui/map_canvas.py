@@ -28,6 +28,7 @@ class Group(NamedTuple):
 class Colouring(NamedTuple):
     groups: list[Group]  # later ones are drawn on top
     group_of: np.ndarray  # for each image
+    note: str = ""  # for the legend
 
 
 def map_canvas(
@@ -49,7 +50,8 @@ def map_canvas(
         for group, count in zip(colouring.groups, counts, strict=True)
         if group.name and count
     ]
-    st.html(tag("div.pm-legend.pm-map-legend", keys[::-1], tag("span.pm-line", "Pair") if len(pairs) else None))
+    line = tag("span.pm-line", "Pair") if len(pairs) else None
+    st.html(tag("div.pm-legend.pm-map-legend", colouring.note, keys[::-1], line))
     _send_cards(view)
 
 
@@ -76,8 +78,12 @@ def _cards(view: RunView, images: list[int]) -> dict[int, Html]:
     def card(place: int, image: int, other: int) -> Html:
         style = f"--aspect: {pictures.aspect():.3f}"
         if partners is not None and other >= 0:
-            words = f"Its partner on the right, at cost {wording.cost(partners['different_cost'][place])}. Click to open."
-            return link("pm-map-card", side(image), side(other), tag("p", words), to=open_pair(image, other), style=style)
+            words = (
+                f"Its partner on the right, at cost {wording.cost(partners['different_cost'][place])}. Click to open."
+            )
+            return link(
+                "pm-map-card", side(image), side(other), tag("p", words), to=open_pair(image, other), style=style
+            )
         identity = pictures.rows[image].identity
         hint = tag("p", "Click to open its identity.") if identity else None
         return link("pm-map-card", side(image), hint, to={"identity": identity}, disabled=not identity, style=style)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from miner.dashboard.queries.curves import ALL_SCORES, Curves
+from miner.dashboard.queries.mistakes import chance_level, precision_intervals
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import figures
 from miner.dashboard.ui.components import Figure
@@ -15,8 +16,15 @@ SCORE_HELP = {
     "map_at_r": (
         "Mean average precision at R: how well all R images of the same individual are ranked first. 1 is perfect."
     ),
-    "precision_at_1_with_distractors": "Precision@1 when the training images are searched too, which is harder.",
+    "precision_at_1_with_distractors": (
+        "Precision@1 when training images of other identities are searched too. It is nearer to real use, and still "
+        "tells epochs apart when the plain score has reached 1."
+    ),
 }
+INTERVAL_HELP = (
+    "The 95% interval is where precision@1 would probably lie on other identities like these. It is wide when "
+    "validation has few identities, as the images of one identity tend to be right or wrong together."
+)
 _LOSS = "Lower is better, but harder pairs raise it: compare epochs mined alike."
 _STYLES = (("matching", "solid"), ("third", "dot"), ("used", "dash"))
 _MARKS_HELP = "Shaded spans show where the mining changed: grey is random pairs. Point at an epoch for its mining."
@@ -31,10 +39,50 @@ def curve_charts(view: RunView, curves: Curves) -> list[Chart]:
         for n, (name, title) in enumerate(curves.others.items())
     ]
     if curves.scores:
-        basis = f"Scored on {view.status.validation}. " if view.status.validation else ""
-        meanings = " ".join(f"{ALL_SCORES[name]}: {SCORE_HELP[name]}" for name in curves.scores)
-        shown.insert(0, chart("scores", "Validation", curves.scores, "Score", f"{basis}Higher is better.", meanings))
+        shown.insert(0, _scores_chart(view, curves))
     return shown
+
+
+def interval_text(low: float, high: float) -> str:
+    return f"95% interval {low:.2f} to {high:.2f}"
+
+
+def precision_detail(view: RunView) -> str:
+    """The newest score's interval. Empty if the run has only a loop's own figure for it."""
+    intervals = precision_intervals(view)
+    return interval_text(*intervals.iloc[-1]) if len(intervals) and intervals.index[-1] else ""
+
+
+def _scores_chart(view: RunView, curves: Curves) -> Chart:
+    figure = curve_figure(curves, view.finished_epochs, curves.scores, "Score")
+    intervals = precision_intervals(view)
+    if len(intervals):
+        _add_baselines(figure, intervals, chance_level(RunView(view.run, view.status)))
+    sentences = [
+        f"Scored on {view.status.validation}." * bool(view.status.validation),
+        "The large gallery adds training images." * ("precision_at_1_with_distractors" in curves.scores),
+        "Epoch 0 is before training." * bool(curves.untrained),
+        "The band is precision@1's 95% interval." if len(intervals) > 1 else "Higher is better.",
+    ]
+    meanings = [
+        *(f"{ALL_SCORES[name]}: {SCORE_HELP[name]}" for name in curves.scores),
+        INTERVAL_HELP * bool(len(intervals)),
+    ]
+    return Chart("scores", "Validation", figure, " ".join(filter(None, sentences)), " ".join(meanings).strip())
+
+
+def _add_baselines(figure: Figure, intervals: pd.DataFrame, chance: float) -> None:
+    epochs = intervals.index.to_numpy(float)
+    band = figures.area(np.r_[epochs, epochs[::-1]], np.r_[intervals["low"], intervals["high"].iloc[::-1]], "matching")
+    figure["data"].insert(0, band)
+    if np.isnan(chance):
+        return
+    level = figures.line(pd.Series(chance, [0, epochs[-1]]), "Chance", "all", "dash")
+    figure["data"].append(level | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"})
+    place = {"x": epochs[-1], "xanchor": "right", "y": chance, "yanchor": "bottom"}
+    figure["layout"]["annotations"].append(
+        {"text": f"Precision@1 by chance: {chance:.2g}", "showarrow": False, **place}
+    )
 
 
 def curve_figure(curves: Curves, epochs: pd.DataFrame, names: list[str], y_title: str) -> Figure:

@@ -17,6 +17,7 @@ from miner.dashboard.ui.markup import link, tag
 from miner.dashboard.ui.pictures import Pictures, read_original
 from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, heading, pager, tooltip
 from miner.dashboard.ui.zoom import zoomable
+from miner.dashboard.views.explanation import show_explanation
 from miner.dashboard.views.pair_sides import images_of
 from miner.dashboard.views.verdicts import ask_about_opened_pair, show_contradictions
 from miner.data.words import count_of
@@ -33,7 +34,9 @@ def show_opened(view: RunView) -> None:
         return
 
     @st.dialog(
-        opened[0].capitalize(), width="large", on_dismiss=partial(url.update, album=None, **dict.fromkeys(bodies))
+        opened[0].capitalize(),
+        width="large",
+        on_dismiss=partial(url.update, album=None, **dict.fromkeys(bodies)),
     )
     def dialog() -> None:
         if len(opened) > 1:
@@ -58,6 +61,8 @@ def _pair(view: RunView) -> None:
     )
     ask_about_opened_pair(view, a, b, (" · ".join(filter(None, known)), tooltip(meaning)))
     show_contradictions(view)
+    with st.container(gap="xsmall"), explained():
+        show_explanation(view, a, b)
     how = "A different pair should rise and a matching pair fall. One that does not may be labelled wrongly."
     charts(Chart("pair-history", "Cost by epoch", _history_figure(view, pair.kind, a, b), how))
 

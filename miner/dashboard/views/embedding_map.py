@@ -46,8 +46,10 @@ def how_to_read(view: RunView, drawn: Map) -> str:
     how = "random" if view.epoch and view.epochs.at[view.epoch, "mode"] != "lap" else "mined"
     sentences = [
         "This is the nearest map, until this epoch's is ready." * (drawn.refresh != view.refresh),
+        "The dots move only when all images are embedded again."
+        * (drawn.refresh == view.refresh and drawn.epochs_trained < view.epoch - 1),
         f"Lines are epoch {view.epoch}'s {how} pairs of two identities." * bool(view.epoch),
-        "Point at a dot to see its image, and drag around dots to list them.",
+        "Point at a dot to see its image.",
         f"Images with no embedding are left out: {absent:,}." * bool(absent),
     ]
     return " ".join(filter(None, sentences))
@@ -66,7 +68,7 @@ def choose_colouring(view: RunView, drawn: Map) -> Colouring:
     hues = [Group("", f"oklch({(0.72, 0.6, 0.8)[hue % 3]} 0.16 {360 * hue // _HUES})") for hue in range(_HUES)]
     # 13 shares no factor with the number of hues, so identities that follow each other get hues far apart.
     group_of = np.where(images["identity"] == "", 0, 1 + 13 * images["code"].to_numpy() % _HUES)
-    return Colouring([Group("Unknown identity", _GREY), *hues], group_of)
+    return Colouring([Group("Unknown identity", _GREY), *hues], group_of, f"An identity has one of {_HUES} colours")
 
 
 def choose_pairs(view: RunView) -> pd.DataFrame:

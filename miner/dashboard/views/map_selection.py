@@ -7,7 +7,7 @@ from miner.dashboard.queries.pairs import list_pairs, named, with_facts
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable
-from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, gallery
+from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, gallery, identity_link
 from miner.dashboard.ui.markup import Html, join, link, tag
 from miner.dashboard.ui.pictures import Pictures
 from miner.dashboard.ui.widgets import caption, heading, pager
@@ -25,13 +25,17 @@ def selected_images(view: RunView, name: str) -> np.ndarray | None:
         drawn, corners = finished_map(view, int(refresh)), np.array(numbers, float).reshape(-1, 2)
     except ValueError:
         return None
-    return inside(drawn.layout.positions, corners) if drawn and len(corners) > 2 and np.isfinite(corners).all() else None
+    return (
+        inside(drawn.layout.positions, corners) if drawn and len(corners) > 2 and np.isfinite(corners).all() else None
+    )
 
 
 def show_images(view: RunView, selected: np.ndarray | None) -> None:
     if selected is None:
         gone = "The map that this lasso was drawn on is no longer kept. " * bool(url.text("lasso"))
-        words = "Drag around some dots, or choose an identity. The same images stay marked as you step through the maps."
+        words = (
+            "Drag around some dots, or choose an identity. The same images stay marked as you step through the maps."
+        )
         clickable("selection", tag("div.pm-empty", tag("strong", "Nothing selected"), tag("p", gone, words)))
         return
     members = view.images[selected].sort_values("code", kind="stable")
@@ -39,9 +43,9 @@ def show_images(view: RunView, selected: np.ndarray | None) -> None:
     pictures = Pictures(view, members.index[shown])
 
     def tile(image: int) -> Html:
-        identity = pictures.rows[image].identity
-        label = tag("figcaption", identity or "unknown", title=identity)
-        return link("pm-thumb", tag("figure", pictures.html(image), label), to={"identity": identity}, disabled=not identity)
+        row = pictures.rows[image]
+        original = link("pm-thumb", pictures.html(image), to={"image": image}, disabled=not row.root)
+        return tag("figure", original, identity_link(row.identity))
 
     identities = members["identity"][members["identity"] != ""].nunique()
     counts = tag("span", f"{count_of(len(members), 'image')} of {count_of(identities, 'identity')}")

@@ -52,7 +52,9 @@ def _row(view: RunView, pictures: Pictures, row: np.void, reference: Reference |
         return match(other, "✓ " if pictures.rows[other].identity == identity else "✗ ", f"{similarity:.3f}")
 
     true_match = match(int(row["match"]), tag("b", f"Rank {row['rank']:,}"), f" · {row['match_similarity']:.3f}")
-    five = (top(int(other), value) for other, value in zip(row["nearest"], row["similarities"], strict=True) if other >= 0)
+    five = (
+        top(int(other), value) for other, value in zip(row["nearest"], row["similarities"], strict=True) if other >= 0
+    )
     return tag("article.pm-mistake", _query(view, pictures, image, _elsewhere(image, reference)), true_match, five)
 
 

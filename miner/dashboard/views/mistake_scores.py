@@ -35,7 +35,9 @@ def tiles(view: RunView, outcome: Outcome, with_distractors: bool) -> list[Stat]
     shown = [Stat("Precision@1", f"{queries['hit'].mean():.3f}", interval, SCORE_HELP["precision_at_1"])]
     if outcome.details is not None:
         ranks = queries["rank"]
-        shown.append(Stat("Top-5 accuracy", f"{(ranks <= 5).mean():.3f}", f"worst rank {ranks.max():,.0f}", _TOP_5_HELP))
+        shown.append(
+            Stat("Top-5 accuracy", f"{(ranks <= 5).mean():.3f}", f"worst rank {ranks.max():,.0f}", _TOP_5_HELP)
+        )
     if not with_distractors:
         shown.append(Stat("Chance", f"{chance_level(view):.2g}", "by guessing", "The precision@1 of a random match."))
     identities = view.images["code"].take(queries.index).nunique()

@@ -1,6 +1,6 @@
 """The mistakes page's words and filters."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ FORMAT_1 = (
     "It was recorded in run format 1, which kept whether each image was missed, but not its rank or its closest "
     "matches. Epochs that you train from now on keep them."
 )
-GALLERIES = {"validation": "Validation", "distractors": "Plus training images"}
+GALLERIES = {"validation": "Validation", "distractors": "Large"}
 UNTRAINED = "untrained"
 MOST_NAMES_OFFERED = 10_000
 _RESETS = ("page",)
@@ -53,8 +53,10 @@ def chosen_outcome(view: RunView, epoch: int) -> tuple[Outcome, bool]:
     wants_distractors = url.choice("gallery", GALLERIES) == "distractors"
     if wants_distractors and (outcome := read_outcome(view.run, epoch, with_distractors=True)):
         return outcome, True
-    if outcome := read_outcome(view.run, epoch):
-        return outcome, False
+    return read_outcome(view.run, epoch) or _explain_no_scores(view, epoch), False
+
+
+def _explain_no_scores(view: RunView, epoch: int) -> NoReturn:
     if view.status.active and not view.status.epochs_done:
         empty_state("No scores yet", "This page fills in by itself with the first validation.")
     if view.status.own_loop:
@@ -100,7 +102,12 @@ def reference_menu(view: RunView, epoch: int) -> None:
     choices |= {(name, ""): f"Run {name}" for name in read_selection(view.run.name).states if name != view.run.name}
     chosen = (url.text("with"), "" if url.text("with") or url.text("since") != UNTRAINED else UNTRAINED)
     rows = (
-        link("pm-choice", words, to={"with": key[0], "since": key[1], "page": None}, aria_current=key == chosen and "true")
+        link(
+            "pm-choice",
+            words,
+            to={"with": key[0], "since": key[1], "page": None},
+            aria_current=key == chosen and "true",
+        )
         for key, words in choices.items()
     )
     clickable("reference", url.menu("Compared with", choices.get(chosen, f"Run {chosen[0]}"), rows), width="content")
@@ -114,7 +121,7 @@ def gallery_menu(view: RunView, epoch: int) -> None:
         link("pm-choice", words, to={"gallery": key, "page": None}, aria_current=key == chosen and "true")
         for key, words in GALLERIES.items()
     )
-    clickable("gallery-menu", url.menu("Searched among", GALLERIES[chosen], rows), width="content")
+    clickable("gallery-menu", url.menu("Gallery", GALLERIES[chosen], rows), width="content")
 
 
 def choose_list(outcome: Outcome, changed: pd.DataFrame, reference: Reference | None) -> np.ndarray:

@@ -14,7 +14,7 @@ from miner.dashboard.ui import wording
 from miner.dashboard.ui.fields import with_field_names
 from miner.dashboard.ui.markup import Content, tag
 from miner.dashboard.ui.widgets import Stat, caption, heading, notice
-from miner.dashboard.views.curves import SCORE_HELP
+from miner.dashboard.views.curves import INTERVAL_HELP, SCORE_HELP, precision_detail
 from miner.data.words import count_of
 from miner.runs.events import Event
 
@@ -76,7 +76,10 @@ def headline(view: RunView, curves: Curves) -> list[Stat]:
     for name in (name for name in SCORES if name in curves.scalars):
         scores = curves.scalars[name].dropna()
         best = f"best {scores.max():.3f}, epoch {scores.idxmax()}"
-        tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", best, SCORE_HELP[name]))
+        detail, meaning = best, SCORE_HELP[name]
+        if name == "precision_at_1" and (interval := precision_detail(view)):
+            detail, meaning = interval, f"{meaning} So far: {best}. {INTERVAL_HELP}"
+        tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", detail, meaning))
     if view.status.epochs_mined:
         tiles += [_mining_tile(view), _costs_tile(view), _time_tile(view)]
     return tiles
