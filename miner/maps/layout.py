@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Few, so that an identity of a few images forms a cluster of its own.
-NEIGHBOURS = 10
+# Low, so that an identity of a few images forms a cluster of its own.
+PERPLEXITY = 5
 FEWEST_IMAGES = 4
 # Stages of the descent, as (exaggeration, steps). More steps spread the clusters out, but change no neighbours.
-_STAGES = ((6, 60), (1, 140))
+_STAGES = ((4, 60), (1, 140))
+# A first map grows from a tiny cloud. A later one starts spread out, so that clusters stay where they were.
+_FIRST_SPREAD, _LATER_SPREAD = 1e-4, 5.0
 _STEPS_A_REPORT = 10
 _WIDEST = 128  # wider embeddings are reduced first, or finding neighbours would take most of the time
 _FEWEST_FOR_FFT = 2000  # below this, Barnes-Hut is the faster
@@ -41,17 +43,17 @@ def lay_out(embeddings: np.ndarray, start: np.ndarray | None = None) -> Iterator
     with np.errstate(invalid="ignore"):  # equal embeddings have no variance to explain
         components = reduction.fit_transform(rows)
     small = len(rows) < _FEWEST_FOR_FFT
-    affinities = affinity.Uniform(
+    affinities = affinity.PerplexityBasedNN(
         components,
-        k_neighbors=min(NEIGHBOURS, len(rows) // 3),
+        perplexity=min(PERPLEXITY, (len(rows) - 1) // 3),
         method="exact" if small else "annoy",
         knn_kwargs=None if small else {"n_trees": 12},
         random_state=0,
     )
     known = None if start is None or not np.isfinite(start[placed]).any() else np.nan_to_num(start[placed])
     first = components[:, [0, min(1, components.shape[1] - 1)]] if known is None else known
-    # t-SNE starts from a tiny cloud. The noise parts equal embeddings, which would otherwise never move apart.
-    first = 1e-4 * (first / (first.std() or 1) + np.random.default_rng(0).normal(0, 0.01, first.shape))
+    noise = np.random.default_rng(0).normal(0, 0.001, first.shape)  # equal points would never move apart
+    first = (first / (first.std() or 1) + noise) * (_FIRST_SPREAD if known is None else _LATER_SPREAD)
     method = "bh" if small else "fft"
     moving = TSNEEmbedding(first, affinities, negative_gradient_method=method, min_num_intervals=20, ints_in_interval=2)
     schedule = [exaggeration for exaggeration, steps in _STAGES for _ in range(steps // _STEPS_A_REPORT)]

@@ -1,0 +1,53 @@
+"""CPU time and faithfulness of a first map, from starting its process to keeping the result.
+
+python -m benchmarks.maps 13624 136240
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from miner.maps.stored import make_layout
+from miner.mining.arrays import spread_evenly
+from miner.mining.costs import unit_rows
+from miner.processes import Child
+from miner.runs.run import Run
+from miner.runs.snapshots import Snapshot, write_snapshot
+
+IMAGES_AN_IDENTITY = 5
+CHECKED = 500
+
+
+def measure(images: int, dimensions: int) -> str:
+    rng = np.random.default_rng(0)
+    codes = np.arange(images) // IMAGES_AN_IDENTITY
+    # Trained embeddings fill far fewer dimensions than they have.
+    points = rng.normal(size=(codes[-1] + 1, 24))[codes] + rng.normal(0, 0.45, (images, 24))
+    embeddings = unit_rows((points @ rng.normal(size=(24, dimensions))).astype(np.float32))
+    with tempfile.TemporaryDirectory() as folder:
+        run = Run.create(Path(folder, "run"), mode="lap", hardness=1)
+        write_snapshot(run, 1, Snapshot(embeddings.astype("<f2"), *[np.empty(0)] * 6))
+        child = Child()
+        layout = make_layout(child, run, 1, None, lambda step: None)
+        process = psutil.Process(child.process.pid)
+        seconds, megabytes = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
+        child.close()
+    checked = spread_evenly(images, CHECKED)
+    nearest = [np.argpartition(embeddings @ -embeddings[image], 1)[1] for image in checked]
+    return (
+        f"{images:,} images: {seconds:.1f} s of CPU, {megabytes:.0f} MB held afterwards. The nearest image has the "
+        f"same identity for {np.mean(codes[layout.closest] == codes):.1%} on the map, and for about "
+        f"{np.mean(codes[nearest] == codes[checked]):.1%} in {dimensions} dimensions."
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("images", type=int, nargs="+")
+    parser.add_argument("--dimensions", type=int, default=128)
+    arguments = parser.parse_args()
+    for count in arguments.images:
+        print(measure(count, arguments.dimensions), flush=True)
