@@ -21,7 +21,7 @@ from miner.model.pretrained import (
 from miner.model.user_code import call_user_function, describe_failure, names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE
 
-__all__ = ["Architecture", "Embedder", "new_network", "restored_network"]
+__all__ = ["Architecture", "Embedder", "new_network", "restored_network", "untrained_batch_norms"]
 
 BUILTIN_DIMENSIONS, PRETRAINED_DIMENSIONS = 128, 256
 
@@ -112,6 +112,17 @@ def restored_network(architecture: Architecture, weights: Mapping[str, torch.Ten
             f"The saved weights do not fit the backbone {name}, so its {cause} has changed since training: {mismatch}"
         ) from error
     return network
+
+
+def untrained_batch_norms(network: nn.Module) -> list[nn.BatchNorm1d | nn.BatchNorm2d]:
+    """The layers whose statistics are still the initial ones: the neck's, and those of an untrained backbone."""
+    return [
+        layer
+        for layer in network.modules()
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)
+        and layer.running_var is not None
+        and bool((layer.running_var == 1).all())
+    ]
 
 
 def _count_features(backbone: nn.Module, architecture: Architecture) -> int:
