@@ -10,7 +10,7 @@ from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, gallery
 from miner.dashboard.ui.widgets import NothingToShow, charts, finding, heading, paged_table, stats
 from miner.dashboard.views import overview
-from miner.dashboard.views.advice import show_advice
+from miner.dashboard.views.advice import show_advice, show_benefit
 from miner.dashboard.views.curves import curve_charts
 from miner.runs.events import read_events
 
@@ -21,6 +21,7 @@ with run_page("Overview", "What the miner is doing, and how good the model is.")
     curves, events = read_curves(view), read_events(view.run)
     finding(overview.summary(view, curves))
     with st.container(key="optional-advice"):
+        show_benefit(view)
         overview.show_warnings(view, events)
         show_advice(view)
     stats(*overview.headline(view, curves))

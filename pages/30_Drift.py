@@ -6,7 +6,7 @@ from miner.dashboard.queries.drift import read_drift, read_staleness
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.epochs import epoch_picker
 from miner.dashboard.ui.widgets import caption, charts, empty_state, finding, stats
-from miner.dashboard.views.advice import show_advice
+from miner.dashboard.views.advice import show_advice, show_benefit
 from miner.dashboard.views.drift import drift_charts, drift_stats, shown_epoch, summary
 
 LEAD = "How the costs move as the model learns, and whether mining still finds hard pairs."
@@ -19,6 +19,7 @@ with run_page("Drift", LEAD, has_epoch_picker=True) as view:
     epoch = shown_epoch(drift, view.epoch)
     finding(summary(drift, epoch))
     with st.container(key="optional-advice"):
+        show_benefit(view)
         show_advice(view)
     stats(*drift_stats(drift, epoch))
 

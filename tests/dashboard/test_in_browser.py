@@ -156,7 +156,7 @@ def test_the_hardness_slider_keeps_the_focus_and_no_other_tab_sends_it_back(visi
 def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     tab = visit(f"Cost_matrix?run={run.name}&epoch=4")
     press(tab, "By identity")
-    for label, entries in (("None", 1), ("Chosen", 2), ("Always", 3), ("Used", 2), ("Close up", 3)):
+    for label, entries in (("None", 1), ("Chosen", 2), ("All", 3), ("Used", 2), ("Auto", 3)):
         press(tab, label)
         expect(tab.locator(".pm-legend span")).to_have_count(entries)
     expect(tab.locator(".pm-legend")).to_contain_text("Used since refresh 2: 0")

@@ -208,6 +208,11 @@ def test_each_state_has_its_controls_on_every_page(copied, state):
     assert offered == expected
 
 
+def test_overview_and_drift_say_whether_mining_helps(copied):
+    for script in (OVERVIEW, DRIFT):
+        assert "in epoch 4, a mined impostor was closer than a true match" in html_of(open_page(script))
+
+
 def test_a_refused_resume_says_why_with_the_names_of_fields(copied):
     update_status(copied, error="The data is gone: give --val-fraction 0.")
     assert "could not be continued" in (html := html_of(open_page(DRIFT))) and "“Share held out” 0" in html

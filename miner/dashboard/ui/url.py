@@ -6,6 +6,7 @@ Streamlit widget sends its value with every redraw, and a late one cannot be tol
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import streamlit as st
 
@@ -72,8 +73,7 @@ def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str,
 def search(label: str, name: str, resets: tuple[str, ...] = (), offered: Mapping[str, str] | None = None) -> str:
     """A text box that suggests the keys of `offered`, each with its remark."""
     box = field(name, resets, type="search", list=f"offered-{name}", placeholder="Any", autocomplete="off")
-    options = (tag("option", value=value, label=remark or None) for value, remark in (offered or {}).items())
-    suggestions = tag("datalist", options, id=f"offered-{name}")
+    suggestions = _suggestions(name, tuple((offered or {}).items()))
     clickable(f"url-{name}", tag("div", tag("label.pm-field", tag("span", label), box), suggestions))
     return text(name)
 
@@ -99,3 +99,9 @@ def menu(label: str, current: Content, rows: Content) -> Html:
     """A list that drops down, for `clickable`."""
     closed = tag("summary", tag("span", current), role="button", aria_label=label)
     return tag("div.pm-field", tag("span", label), tag("details.pm-menu", closed, tag("div", rows)))
+
+
+@lru_cache(maxsize=4)
+def _suggestions(name: str, offered: tuple[tuple[str, str], ...]) -> Html:
+    options = (tag("option", value=value, label=remark or None) for value, remark in offered)
+    return tag("datalist", options, id=f"offered-{name}")

@@ -27,7 +27,7 @@ class Chart(NamedTuple):
 
 def tooltip(text: str) -> Html | None:
     """A small mark that shows `text` when it is pointed at or has the focus."""
-    return tag("span.pm-tip", tabindex=0, role="note", aria_label=text) if text else None
+    return tag("span.pm-tip", tabindex=0, role="note", aria_description=text) if text else None
 
 
 def heading(title: str, help: str = "") -> None:

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
+from miner.dashboard.queries.benefit import benefit_sentence
 from miner.dashboard.queries.curves import is_improving
 from miner.dashboard.queries.drift import read_drift
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.timing import stage_seconds
 from miner.dashboard.shell.controls import command_button
+from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import wording
-from miner.dashboard.ui.widgets import notice
+from miner.dashboard.ui.widgets import caption, notice
 
 # A condition must hold for this many epochs running, so that one odd epoch gives no advice.
 EVIDENCE_EPOCHS = 3
@@ -45,6 +47,12 @@ def show_advice(view: RunView) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             notice("advice", advice.title, advice.sentence)
             command_button(view, advice.button, advice.command, advice.value, key=advice.title, type="primary")
+
+
+def show_benefit(view: RunView) -> None:
+    with explained():
+        if sentence := benefit_sentence(view):
+            caption(sentence)
 
 
 def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:

@@ -46,9 +46,9 @@ def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
     if which == "matrix":
         return f"Of all pairs of two identities, chosen or not, the closest costs {hardest}."
     if which == "matching":
-        return f"Epoch {view.epoch} has {count_of(count, 'pair')} of the same identity{ranked}."
+        return f"Epoch {view.epoch} has {count_of(count, 'distinct pair')} of the same identity{ranked}."
     how = "mined" if view.epochs.at[view.epoch, "mode"] == "lap" else "random"
-    return f"Epoch {view.epoch} has {count_of(count, f'{how} pair')} of two different identities{ranked}."
+    return f"Epoch {view.epoch} has {count_of(count, f'distinct {how} pair')} of two different identities{ranked}."
 
 
 def how_to_read(view: RunView, which: str) -> str:

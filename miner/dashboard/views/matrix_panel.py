@@ -18,8 +18,8 @@ from miner.dashboard.ui.widgets import tooltip
 ZOOM_STEP = 4
 CLOSE_UP_SIDE = 12
 MARKED_SIDE = 128
-ORDERS = {"alike": "Look-alikes together", "identity": "By identity"}
-MARKS = {"auto": "Close up", "both": "Always", "chosen": "Chosen", "used": "Used", "none": "None"}
+ORDERS = {"alike": "By likeness", "identity": "By identity"}
+MARKS = {"auto": "Auto", "both": "All", "chosen": "Chosen", "used": "Used", "none": "None"}
 
 
 def window_in_url(size: int) -> Window:
