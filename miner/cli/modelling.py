@@ -39,18 +39,17 @@ def inspect(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     """Score a run's model on labelled data."""
     from miner.cli.destinations import has_header, writing
+    from miner.inference import evaluation
     from miner.inference.preparation import read_as_trained
     from miner.spreadsheets import to_csv
 
     run = Run.open(arguments.run)
+    model = _load_model(run, arguments)
     with progress_bar() as bar, ExitStack() as stack:
         data = read_as_trained(run, arguments.data, typed_flags(arguments), bar, labelled=True)
-        from miner.inference import evaluation
-
         if arguments.output:
             inputs, is_earlier = _inputs(arguments, [run], [data]), has_header(evaluation.COLUMNS)
             draft = stack.enter_context(writing(arguments.output, inputs, is_earlier, force=arguments.force))
-        model = _load_model(run, arguments)
         note(data.not_applied.values())
         result = evaluation.evaluate(model, data.catalog, arguments.split, bar)
         if arguments.output:

@@ -4,6 +4,7 @@ The heat at a place in a feature map is the similarity that would be lost, to fi
 replaced by the image's average ones: the gradient times the features' difference from their mean.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from torch.nn import functional
 from miner.model.network import Embedder
 
 # A coarser map cannot tell a mark from its surroundings, and a finer one shows single edges.
-_FEWEST_CELLS, _FINEST_STRIDE = 32, 4
+_FEWEST_CELLS, _MOST_CELLS, _FINEST_STRIDE = 32, 256, 4
 _MOST_EXTRA_TOKENS = 8  # class and register tokens, which come before the patches
 
 Grid = tuple[int, int]  # rows, columns
@@ -45,11 +46,11 @@ def heat_maps(network: Embedder, images: torch.Tensor) -> tuple[float, torch.Ten
         size = images.shape[2], images.shape[3]
         maps = _transformer_blocks(outputs) or _stages(outputs, size) or [(images, size)]
         gradients = torch.autograd.grad(similarities.sum(), [tensor for tensor, _ in maps], materialize_grads=True)
-    heat = torch.zeros(2, 1, *size)
+    heat, stride = torch.zeros(2, 1, *size), max(_FINEST_STRIDE, math.sqrt(size[0] * size[1] / _MOST_CELLS))
     for (tensor, grid), gradient in zip(maps, gradients, strict=True):
         features, gradient = _channels_first(tensor.detach(), grid), _channels_first(gradient, grid)
         lost = (gradient * (features - features.mean(dim=(2, 3), keepdim=True))).sum(dim=1, keepdim=True)
-        coarse = min(grid[0], size[0] // _FINEST_STRIDE), min(grid[1], size[1] // _FINEST_STRIDE)
+        coarse = min(grid[0], round(size[0] / stride)), min(grid[1], round(size[1] / stride))
         per_image = grid[0] * grid[1] * functional.adaptive_avg_pool2d(lost.cpu(), coarse)  # alike on every grid
         heat += functional.interpolate(per_image, size, mode="bilinear")
     heat = heat[:, 0].clamp(min=0)

@@ -42,7 +42,7 @@ class Prepared:
     options: DataOptions  # that it was read with
     # Which of boxes, box_margin, view and encounter came from the run, each with its source in words.
     carried_over: dict[str, str] = field(default_factory=dict)
-    # Which of them the run had and these images lack, each with a warning.
+    # What held for the run's images and does not for these, each with a warning.
     not_applied: dict[str, str] = field(default_factory=dict)
 
     def summary(self) -> dict[str, str]:
@@ -206,6 +206,12 @@ def _completed(data: Prepared, wanted: list[str], images: pd.DataFrame, trained:
         if len(lacking) and (_has(images, name).all() or len(lacking) == len(catalog.table)):
             which = f"{count_of(len(lacking), 'image')} in {catalog.root} ({some_of(lacking)})"
             not_applied[name] = _WITHOUT[name].format(data=which)
+    if _has(catalog.table, "boxes").any():
+        if not _has(images, "boxes").any():
+            not_applied["whole_images"] = f"The run trained on whole images, but those in {catalog.root} are cropped."
+        elif catalog.box_margin != trained.box_margin:
+            margins = f"{trained.box_margin:g}, not the {catalog.box_margin:g} given"
+            not_applied["box_margin"] = f"The run's own images have a box margin of {margins}."
     return Prepared(catalog, data.options, carried, not_applied)
 
 

@@ -96,3 +96,8 @@ def test_columns_carry_over_to_files_that_have_them_and_never_act_as_patterns(pl
         assert (scores["precision_at_1"], scores["identities"]) == (1, 6)
         assert scores["preparation"]["encounters"].startswith("2, from the run's")
     assert evaluated(run, place / "later")["preparation"]["encounters"] == "none"
+
+
+def test_cropping_otherwise_than_the_run_did_is_said(run, trained_run, place):
+    assert evaluated(run, place / "data", "--box-margin", 0.3)["not_applied"] == ["box_margin"]
+    assert evaluated(trained_run, place / "data", "--boxes", place / "boxes.csv")["not_applied"] == ["whole_images"]
