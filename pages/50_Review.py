@@ -6,8 +6,9 @@ from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.epochs import require_mining
-from miner.dashboard.ui.widgets import empty_state, finding, pager
+from miner.dashboard.ui.widgets import caption, empty_state, finding, pager
 from miner.dashboard.views import review, verdicts
+from miner.review.suspects import WEAK_MODEL
 
 with run_page("Review", "Check the labels that the model doubts. Training follows your answers.") as view:
     require_mining(view)
@@ -23,6 +24,9 @@ with run_page("Review", "Check the labels that the model doubts. Training follow
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         finding(review.summary(suspects), " The model has trained further since this search." * outdated)
         review.label_buttons(view)
+    with st.container(key="optional-weak-model"):
+        if search.suspects["weak_model"].any():
+            caption(WEAK_MODEL)
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="bottom"):
         suspects = review.of_kind(suspects, review.kind_switch(suspects))
         actions.button(

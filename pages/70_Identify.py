@@ -14,6 +14,8 @@ from miner.spreadsheets import to_csv
 PER_PAGE = 10
 
 with run_page("Identify", "Find out which known individual a new photo shows.") as view:
+    if view.status.audit:
+        empty_state("No model here", "This run was made from embeddings, so it has no model.")
     if view.status.own_loop:
         empty_state("No model here", "This run was recorded from your own loop, which keeps its own model.")
     session = identify.tab_session()

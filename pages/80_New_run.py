@@ -7,20 +7,34 @@ import streamlit as st
 from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import page
-from miner.dashboard.ui.widgets import empty_state, finding, heading
+from miner.dashboard.ui import url
+from miner.dashboard.ui.widgets import NothingToShow, empty_state, finding, heading
 from miner.dashboard.views import new_run, settings_form
 from miner.data.options import DEMO
+
+HOW_TO_READ = "How to read the data: columns, boxes, views and encounters"
 
 with page("New run", "Choose your images, check how they were read, and start training."):
     checks = new_run.tab_checks()
     with st.container(key="optional-retry"), explained("This run cannot be retried."):
         new_run.take_up_retry(checks)
-    summary = st.container(key="optional-summary")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        summary = st.container()
+        auditing = url.switch("Task", "task", new_run.TASKS) == "audit"
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         settings_form.path_field("data", "A folder of identity folders, or a label file, on this machine")
-        actions.button("Inspect", "inspect", checks.forget, type="primary")
-        actions.button("Use the demo", "use-demo", partial(settings_form.set_field, "data", DEMO))
+        if not auditing:
+            actions.button("Inspect", "inspect", checks.forget, type="primary")
+            actions.button("Use the demo", "use-demo", partial(settings_form.set_field, "data", DEMO))
     settings_form.show_open_picker()
+    if auditing:
+        with summary:
+            finding("An audit finds hard pairs and label errors in embeddings that you have. It trains nothing.")
+        settings_form.show_fields(["embeddings"])
+        with st.expander(HOW_TO_READ):
+            settings_form.show_fields(settings_form.DATA_OPTIONS)
+        new_run.start_audit_row()
+        raise NothingToShow
     if not settings_form.typed_text("data"):
         with summary:
             finding("No data is chosen yet.")
@@ -31,7 +45,7 @@ with page("New run", "Choose your images, check how they were read, and start tr
         )
 
     preview = st.container(gap="xsmall", key="optional-preview")
-    with st.expander("How to read it: columns, boxes, views and encounters"):
+    with st.expander(HOW_TO_READ):
         settings_form.show_fields(settings_form.DATA_OPTIONS)
         read_images = st.checkbox(
             "Open every image now, to find broken ones", key="read-images", persist_state="session"
@@ -42,7 +56,7 @@ with page("New run", "Choose your images, check how they were read, and start tr
         settings_form.show_fields(settings_form.OTHER_SETTINGS, find_devices=bool(more.open))
     with st.container(key="start-bar", gap="xsmall"):
         problems = st.container(key="optional-problems")
-        new_run.start_row()
+        new_run.start_training_row()
 
     with problems, explained("Check the settings."):
         settings = settings_form.typed_settings()

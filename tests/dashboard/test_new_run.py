@@ -67,3 +67,17 @@ def test_a_value_out_of_range_is_refused_by_its_field(own_runs, folders):
     app.text_input(key="setting-data").set_value(str(folders / "good")).run()
     app.number_input(key="setting-val_fraction").set_value(1.5).run()
     assert "“Share held out” must be from 0 to 0.9" in html_of(app)
+
+
+@pytest.mark.parametrize("name", ["../outside", ".hidden", "two\nlines"])
+def test_a_name_is_one_folder_in_the_runs_folder(own_runs, folders, name):
+    with pytest.raises(InputError, match="“Run name” becomes a folder's name"):
+        start_run(name, Settings(data=str(folders / "good")))
+
+
+def test_a_link_to_retry_a_run_does_not_try_its_backbone(own_runs, folders):
+    settings = Settings(data=str(folders / "good"), backbone="absent_module:network")
+    update_status(create_run(own_runs / "failed", settings), state="failed")
+    app = open_page("pages/80_New_run.py", retry="failed")
+    assert app.selectbox(key="setting-backbone").value == settings.backbone
+    assert "Check the settings" not in html_of(app)

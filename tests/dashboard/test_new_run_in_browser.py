@@ -1,5 +1,6 @@
 """New run, in a real browser."""
 
+import numpy as np
 from playwright.sync_api import expect
 
 from miner.runs.launch import create_run
@@ -31,7 +32,7 @@ def test_the_form_is_filled_remembered_and_started_once(visit, live, labels, run
     press(dialog, "labels.csv")
     expect(field(tab, "Folder or label file")).to_have_value(str(labels))
 
-    tab.get_by_text("How to read it").click()
+    tab.get_by_text("How to read the data").click()
     choose(tab, "Identity column", "Id")
     tab.get_by_text("Open every image now").click()
     expect(tab.get_by_text("missing or broken")).to_be_visible()
@@ -70,3 +71,19 @@ def test_a_failed_run_is_edited_and_retried(visit, labels, runs):
     stop_miner(failed)
     assert read_status(failed).uid != uid
     assert read_settings(failed.settings_file, automatic=False) == Settings(data=str(labels), size="16", epochs=9)
+
+
+def test_embeddings_are_audited(visit, labels, runs, tmp_path):
+    rng = np.random.default_rng(0)
+    np.save(tmp_path / "mine.npy", np.repeat(rng.normal(size=(20, 8)), 4, axis=0) + rng.normal(0, 0.1, (80, 8)))
+    tab = visit("New_run")
+    press(tab, "Audit my own embeddings")
+    field(tab, "Embeddings file").fill(str(tmp_path))
+    tab.locator("[class*=st-key-action-browse-embeddings]").get_by_role("button").first.click()
+    press(tab.get_by_role("dialog"), "mine.npy")
+    expect(field(tab, "Embeddings file")).to_have_value(str(tmp_path / "mine.npy"))
+    field(tab, "Folder or label file").fill(str(labels))
+    field(tab, "Run name").fill("audited")
+    press(tab, "Start audit")
+    expect(tab.locator(".pm-finding")).to_contain_text("Found no likely label error")
+    assert read_status(Run.open(runs / "audited")).audit

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from miner.data.words import TEXT_ENDINGS, WORKBOOK_ENDINGS, is_image_name
+from miner.data.words import is_image_name
 
 
 @dataclass(frozen=True)
 class Listing:
     folders: list[str]
-    label_files: list[str]
+    files: list[str]
     images: int
 
 
@@ -20,7 +20,8 @@ def nearest_folder(typed: str) -> Path:
     return next(filter(os.path.isdir, (path, *path.parents)), Path.cwd())
 
 
-def list_folder(folder: Path) -> Listing:
+def list_folder(folder: Path, endings: tuple[str, ...]) -> Listing:
+    """With only those files that have one of the `endings`."""
     with os.scandir(folder) as found:
         entries = sorted(
             (entry for entry in found if not entry.name.startswith(".")), key=lambda it: it.name.casefold()
@@ -28,6 +29,6 @@ def list_folder(folder: Path) -> Listing:
     files = [entry.name for entry in entries if not entry.is_dir()]
     return Listing(
         folders=[entry.name for entry in entries if entry.is_dir()],
-        label_files=[name for name in files if name.lower().endswith((*TEXT_ENDINGS, *WORKBOOK_ENDINGS))],
+        files=[name for name in files if name.lower().endswith(endings)],
         images=sum(map(is_image_name, files)),
     )

@@ -128,17 +128,29 @@ def can_be_replaced(name: str) -> bool:
 
 def start_run(name: str, settings: Settings, *, retried: str = "") -> Run:
     """Check everything afresh, then start. Under the name of the run that is `retried`, it takes that one's place."""
-    if not re.fullmatch(r"\w([\w .-]{0,98}[\w-])?", name):
-        raise InputError("“Run name” becomes a folder's name: use up to 100 letters, digits, spaces, dots and dashes.")
-    folder, replaces = runs_folder() / name, name == retried and can_be_replaced(name)
-    if folder.exists() and not replaces:
-        raise InputError(f"The name “{name}” is taken. Choose another “Run name”.")
+    replaces = name == retried and can_be_replaced(name)
+    folder = runs_folder() / name if replaces else _new_folder(name)
     if problem := preview_data(settings, read_images=False).problem:
         raise InputError(problem)
     check_network(settings)
     if replaces:
         Run(folder).delete()
     return start_detached(folder, settings)
+
+
+def start_audit(name: str, settings: Settings, embeddings: str) -> Run:
+    """A run from embeddings that the user already has. It is finished when this returns."""
+    from miner.loops.auditing import audit_files  # it loads the solvers, which no page needs
+
+    return Run.open(audit_files(_new_folder(name), settings, embeddings).folder)
+
+
+def _new_folder(name: str) -> Path:
+    if not re.fullmatch(r"\w([\w .-]{0,98}[\w-])?", name):
+        raise InputError("“Run name” becomes a folder's name: use up to 100 letters, digits, spaces, dots and dashes.")
+    if (runs_folder() / name).exists():
+        raise InputError(f"The name “{name}” is taken. Choose another “Run name”.")
+    return runs_folder() / name
 
 
 def _only_copies(validation: Catalog, data: Catalog) -> bool:

@@ -49,4 +49,4 @@ def _standing(run: Run) -> frozenset[int]:
 
 @lru_cache(maxsize=2)
 def _search(run: Run, uid: str, refresh: int, verdicts: frozenset[int]) -> Search:
-    return Search(uid, refresh, verdicts, find_suspects(run).eval("likely = score > 0.45"))
+    return Search(uid, refresh, verdicts, find_suspects(run))

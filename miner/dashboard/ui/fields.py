@@ -7,6 +7,7 @@ from miner.runs.settings import Settings
 
 LABELS = {
     "data": "Folder or label file",
+    "embeddings": "Embeddings file",
     "mode": "Pairs",
     "dimensions": "Embedding length",
     "refresh_every": "Epochs between refreshes",
@@ -24,6 +25,7 @@ LABELS = {
 # Where a flag's own help would not be understood on a page.
 _HELP = {
     "data": "A folder with a subfolder for each individual, or a label file of images and their identities.",
+    "embeddings": "A .npy file with a row for each row of the label file, or a .npz with embeddings and paths.",
     "mode": "Whether each image trains against a similar-looking other individual, found by mining, or a random one.",
     "hardness": "How similar the mined pairs are: 0 is random, and 1 the hardest that there are.",
     "backbone": "The network. Choose one, or type the name of a timm or Hugging Face model, or of its folder.",
@@ -47,6 +49,6 @@ def field_help(setting: str) -> str:
 def with_field_names(message: str) -> str:
     def label(found: re.Match[str]) -> str:
         setting = (found[1] or found[2]).replace("-", "_")
-        return f"“{field_label(setting)}”" if setting in _SETTINGS else found[0]
+        return f"“{field_label(setting)}”" if setting in _SETTINGS or setting in LABELS else found[0]
 
     return _SETTING.sub(label, message)

@@ -55,7 +55,8 @@ def fork_button(view: RunView) -> None:
         url.update(**{"with": "/".join(filter(None, [url.text("with"), name]))})
         return "The control run has started."
 
-    blocked = "A run from your own loop has no checkpoint to fork." if status.own_loop else None
+    origin = "was made from embeddings" if status.audit else "was recorded from your own loop"
+    blocked = f"This run {origin}, so it has no checkpoint to fork." if status.own_loop else None
     with (
         st.popover("Fork a control", icon=":material/call_split:", disabled=bool(blocked), help=blocked, key=key),
         st.form(f"{key}-form", border=False),
@@ -134,7 +135,7 @@ def show_settings(views: list[RunView]) -> None:
     if rows:
         st.html(tag("div.pm-wrapping", table(["Setting", *(view.run.name for view in views)], rows)))
     else:
-        caption("Runs from your own loop record no settings." if views[0].status.own_loop else "None.")
+        caption("These runs record no training settings." if views[0].status.own_loop else "None.")
 
 
 def _holdups(*views: RunView) -> list[str]:

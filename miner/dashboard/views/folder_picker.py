@@ -1,4 +1,4 @@
-"""Choosing a folder or a label file on the dashboard's machine. The address holds the folder that is open."""
+"""Choosing a folder or a file on the dashboard's machine. The address holds the folder that is open."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +26,9 @@ def browse_button(field: str, label: str, typed: Callable[[], str]) -> None:
     actions.button("Browse", f"browse-{field}", browse, icon=":material/folder_open:", help=f"Choose: {label}")
 
 
-def show_picker(title: str, choose: Callable[[str], object], *, folders: bool, files: bool) -> None:
+def show_picker(title: str, choose: Callable[[str], object], endings: tuple[str, ...], *, folders: bool) -> None:
+    """`choose` gets a file with one of the `endings` or, if `folders`, a folder."""
+
     def pick(path: str) -> None:
         choose(path)
         _close()
@@ -37,22 +39,22 @@ def show_picker(title: str, choose: Callable[[str], object], *, folders: bool, f
         trail = [_folder_link("pm-name", part) for part in (*reversed(folder.parents), folder)]
         clickable("folder-trail", tag("nav.pm-trail", trail, _folder_link("pm-button", Path.home(), "Home folder")))
         with explained("This folder cannot be opened."):
-            actions.buttons("folder", _contents(folder, folders=folders, files=files), pick, in_dialog=True)
+            actions.buttons("folder", _contents(folder, endings, folders), pick, in_dialog=True)
 
     dialog()
 
 
-def _contents(folder: Path, *, folders: bool, files: bool) -> Html:
-    listing = list_folder(folder)
-    names = [*(listing.label_files if files else []), *listing.folders]
+def _contents(folder: Path, endings: tuple[str, ...], folders: bool) -> Html:
+    listing = list_folder(folder, endings)
+    names = [*listing.files, *listing.folders]
     shown, links = pager("entries", len(names), PER_PAGE)
     entries = (
         action("pm-entry.pm-file", name, value=str(folder / name), title="Use this file")
-        if name in listing.label_files
+        if name in listing.files
         else _folder_link("pm-entry", folder / name)
         for name in names[shown]
     )
-    counts = (len(listing.folders), "folder"), (len(listing.label_files), "label file"), (listing.images, "image")
+    counts = (len(listing.folders), "folder"), (listing.images, "image")
     holds = tag("span", ", ".join(count_of(*counted) for counted in counts))
     use = action("pm-button.pm-answer", "Use this folder", value=str(folder)) if folders else None
     return tag("div", tag("div.pm-pager", holds, use), tag("div.pm-entries", entries), links)

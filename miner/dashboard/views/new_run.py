@@ -1,5 +1,6 @@
 """What New run found in a user's data, and the button that starts the run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from miner.dashboard.queries.new_run import (
     free_name,
     name_for,
     preview_data,
+    start_audit,
     start_run,
 )
 from miner.dashboard.queries.selection import read_selection
 from miner.dashboard.shell import actions
 from miner.dashboard.ui import url
-from miner.dashboard.ui.fields import with_field_names
+from miner.dashboard.ui.fields import field_label, with_field_names
 from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.pictures import picture, typical_aspect
 from miner.dashboard.ui.widgets import Stat, caption, finding, notice, stats
@@ -31,11 +33,11 @@ from miner.dashboard.views.settings_form import (
 )
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
-from miner.runs.run import RunError
+from miner.runs.run import Run, RunError
 from miner.runs.settings import Settings, read_settings
 
 _DATA_SETTINGS = ("data", "val", "val_fraction", "seed", *DATA_OPTIONS)
-_NETWORK_SETTINGS = ("backbone", "init", "size", "device")
+TASKS = {"train": "Train a model", "audit": "Audit my own embeddings"}
 
 
 @dataclass
@@ -58,7 +60,7 @@ class Checks:
         return self.data
 
     def check_network(self, settings: Settings) -> None:
-        asked = [getattr(settings, name) for name in _NETWORK_SETTINGS]
+        asked = _network_of(settings)
         if asked != self.network_asked:
             try:
                 with st.spinner("Trying the network. A pretrained backbone is downloaded the first time."):
@@ -68,6 +70,10 @@ class Checks:
                 self.network, self.network_asked = refusal, asked
         if self.network:
             raise self.network
+
+    def leave_unchecked(self, settings: Settings) -> None:
+        """Until the user changes it or starts. A link alone must not download a model or import its code."""
+        self.network, self.network_asked = None, _network_of(settings)
 
     def forget(self) -> None:
         self.data_asked = self.network_asked = None
@@ -84,10 +90,12 @@ def take_up_retry(checks: Checks) -> None:
         return
     selection = read_selection(name)
     if not (view := selection.view) or view.status.own_loop:
-        raise RunError(selection.problem[1] or f"{name} was recorded from your own loop, so it has no settings.")
+        raise RunError(selection.problem[1] or f"{name} was not trained here, so it has no training settings.")
     replaceable = can_be_replaced(name)
     if checks.retried != view.status.uid:
-        fill_form(read_settings(view.run.settings_file, automatic=False), name if replaceable else free_name(name))
+        settings = read_settings(view.run.settings_file, automatic=False)
+        fill_form(settings, name if replaceable else free_name(name))
+        checks.leave_unchecked(settings)
         checks.retried = view.status.uid
     outcome = "Starting under the same name replaces it." if replaceable else "It is kept."
     failure = f"It failed: {with_field_names(view.status.error)} " if view.status.error else ""
@@ -128,19 +136,42 @@ def show_preview(preview: Preview) -> None:
         st.html(tag("pre.pm-log", with_field_names(preview.data.to_text())))
 
 
-def start_row() -> None:
+def start_training_row() -> None:
     retried = url.text("retry")
 
-    def start() -> None:
-        if not typed_text("data"):
-            raise InputError("Give a folder or a label file first.")
-        run = start_run(typed_text("name") or name_for(typed_text("data")), typed_settings(), retried=retried)
+    def start(name: str) -> Run:
+        return start_run(name, typed_settings(), retried=retried)
+
+    _start_row("Start training", start, "app.py")
+
+
+def start_audit_row() -> None:
+    def start(name: str) -> Run:
+        return start_audit(name, typed_settings(["data", *DATA_OPTIONS]), _required("embeddings"))
+
+    _start_row("Start audit", start, "pages/50_Review.py")
+
+
+def _start_row(label: str, start: Callable[[str], Run], next_page: str) -> None:
+    def press() -> None:
+        data = _required("data")
+        run = start(typed_text("name") or name_for(data))
         set_field("name", "")
-        st.switch_page("app.py", query_params={"run": run.name})
+        st.switch_page(next_page, query_params={"run": run.name})
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         text_field("name", "Run name", placeholder=name_for(typed_text("data")), width=300)
-        actions.button("Start training", "start-run", start, type="primary", icon=":material/play_arrow:")
+        actions.button(label, "start-run", press, type="primary", icon=":material/play_arrow:")
+
+
+def _required(name: str) -> str:
+    if not (text := typed_text(name)):
+        raise InputError(f"Fill in “{field_label(name)}” first.")
+    return text
+
+
+def _network_of(settings: Settings) -> list[str | None]:
+    return [None if settings.init else settings.backbone, settings.init, settings.size, settings.device]
 
 
 def _preview_or_refusal(settings: Settings, read_images: bool) -> Preview | InputError:

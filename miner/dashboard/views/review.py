@@ -25,7 +25,7 @@ KINDS = {
     "unknown_image": "Unlabelled images",
 }
 _REASONS = {
-    "same_identity": "The model finds these two identities as alike as two halves of one.",
+    "same_identity": "The model finds these two identities as alike as two samples of one individual.",
     "wrong_label": "The model finds the left image closer to the other identity than to its own.",
     "duplicate": "The pixels of the two images are nearly the same.",
     "unknown_image": "The model finds the unknown image as close to this identity as its own images are.",
@@ -99,7 +99,15 @@ def label_buttons(view: RunView) -> None:
         lambda: corrected_file(view.run).content,
         help="A new label file with your verdicts applied. Your own files are not changed.",
     )
-    if not view.status.own_loop:
+    if view.images["from_val"].any():
+        actions.download_button(
+            "Validation labels",
+            "corrected-validation",
+            "corrected-validation-labels.csv",
+            lambda: corrected_file(view.run, validation=True).content,
+            help="The same for the data that the run was given for validation.",
+        )
+    if view.run.settings_file.exists():
         actions.button(
             "Start a run from these labels",
             "run-from-labels",

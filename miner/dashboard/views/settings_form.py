@@ -13,10 +13,19 @@ from miner.dashboard.ui import url
 from miner.dashboard.ui.fields import field_help, field_label
 from miner.dashboard.views.folder_picker import browse_button, show_picker
 from miner.data.options import DEMO, DataOptions
+from miner.data.words import TEXT_ENDINGS, WORKBOOK_ENDINGS
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 
 _SETTINGS = {setting.name: setting for setting in fields(Settings)}
-_PATHS = ("data", "val", "images", "boxes")
+_TABLES = (*TEXT_ENDINGS, *WORKBOOK_ENDINGS)
+# The files that each field for a path takes, and whether it takes a folder.
+_PATHS = {
+    "data": (_TABLES, True),
+    "val": (_TABLES, True),
+    "images": ((), True),
+    "boxes": (_TABLES, False),
+    "embeddings": ((".npy", ".npz"), False),
+}
 DATA_OPTIONS = [option.name for option in fields(DataOptions)]
 MAIN_SETTINGS = ["epochs", "mode", "hardness", "recipe", "backbone", "init", "size", "val_fraction", "val"]
 OTHER_SETTINGS = ["device"] + [
@@ -53,10 +62,10 @@ def typed_text(name: str) -> str:
     return str(st.session_state.get(_key(name)) or "").strip().strip("\"'")
 
 
-def typed_settings() -> Settings:
+def typed_settings(names: Sequence[str] = tuple(_SETTINGS)) -> Settings:
     """What the fields on the screen hold now."""
     values: dict[str, Any] = {}
-    for name in _applying(list(_SETTINGS)):
+    for name in _applying(names):
         value = typed_text(name) or None if _kind(name) is str else st.session_state.get(_key(name))
         values |= {} if value is None else {name: value}
     return Settings(**values).anchored(Path.cwd())
@@ -86,7 +95,8 @@ def show_fields(names: Sequence[str], *, find_devices: bool = False) -> None:
 
 def show_open_picker() -> None:
     if (name := url.text("browse")) in _PATHS:
-        show_picker(field_label(name), partial(set_field, name), folders=name != "boxes", files=name != "images")
+        endings, folders = _PATHS[name]
+        show_picker(field_label(name), partial(set_field, name), endings, folders=folders)
 
 
 def _field(name: str, find_devices: bool) -> None:
