@@ -46,7 +46,7 @@ def choose_network(
     return _fill(settings, size=_size_like(profile, side, step=16)), 1 if profile.grey else 3
 
 
-def choose_training(settings: Settings, trainable: int, device: torch.device) -> Settings:
+def choose_training(settings: Settings, trainable: int, device: torch.device, *, transformer: bool = False) -> Settings:
     recipe = RECIPES[settings.recipe]
     if chosen_loss(settings) is HeadLoss and trainable > MAX_STORED_IMAGES:
         raise InputError(
@@ -54,12 +54,13 @@ def choose_training(settings: Settings, trainable: int, device: torch.device) ->
             f"trainable images, not {trainable:,}. The default recipe has no such limit."
         )
     builtin = settings.backbone == BUILTIN_BACKBONE
+    fine_tuning_lr = 3e-5 if transformer else 5e-4  # The higher rate undoes a transformer's pretraining.
     return _fill(
         settings,
         epochs=_epochs_for(settings, trainable, device),
         batch_size=128 if builtin and trainable >= 1000 else 64,
         # Large sets take more steps, and at the full rate those stop gaining until the rate falls.
-        lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else 5e-4,
+        lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else fine_tuning_lr,
         hardness=recipe.hardness,
         solver=recipe.solver,
         refresh_every=recipe.refresh_every,

@@ -17,7 +17,7 @@ from miner.mining.cancelling import CancelCheck, never_cancel
 from miner.model.capabilities import gradient_scaler, scaled_step
 from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
 from miner.model.embedding import TakePixels, feed
-from miner.model.network import Embedder
+from miner.model.network import Embedder, untrained_batch_norms
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment
 from miner.training.losses import Loss, Targets
@@ -95,17 +95,16 @@ class Learner:
     @torch.no_grad()
     def settle_statistics(self, images: np.ndarray, check_cancel: CancelCheck = never_cancel) -> None:
         """Fit the new normalisation layers to the data. Without this, the first costs would all be near zero."""
-        fresh = self.network if self._from_scratch else self.network.neck
-        layers = [layer for layer in fresh.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
+        momenta = {layer: layer.momentum for layer in untrained_batch_norms(self.network)}
         self.network.eval()
-        for layer in layers:
+        for layer in momenta:
             layer.train().momentum = None  # a plain average
         sample = np.random.default_rng(self._settings.seed).permutation(images)[:256]
         for pixels in feed(self._take, np.array_split(sample, -(-len(sample) // 32)), self.device):
             self.network(pixels)
             check_cancel()
-        for layer in layers:
-            layer.momentum = 0.1
+        for layer, momentum in momenta.items():
+            layer.momentum = momentum
 
     def train(self, epochs_done: int, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Step]:
         self._objective.train()

@@ -45,7 +45,7 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
 
     labels, views = training_labels(dataset.table), dataset.table["view"]
     trainable = PairMiner(labels, views=views).participants
-    settings = choose_training(settings, len(trainable), device)
+    settings = choose_training(settings, len(trainable), device, transformer=network.is_transformer)
     learner = Learner(network, dataset.take, settings, device, identities=dataset.table["identity"])
     cost = learner.loss.mining_cost()
     assert settings.solver

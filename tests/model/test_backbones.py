@@ -144,3 +144,9 @@ assert not {"torch", "examples.own_backbone"} & set(sys.modules)
 """
     environment = os.environ | {"PAIR_MINER_RUNS": str(tmp_path)}
     subprocess.run([sys.executable, "-c", code, run.folder], cwd=Path(__file__).parents[2], env=environment, check=True)
+
+
+def test_a_transformer_is_fine_tuned_gently(tiny_data, tmp_path):
+    transformers_model("dinov2")[0].save_pretrained(tmp_path / "model")
+    run = train_here((tmp_path / "run", quick_settings(tiny_data, backbone=str(tmp_path / "model"), epochs=0)))
+    assert read_settings(run.settings_file).lr == 3e-5
