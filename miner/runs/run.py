@@ -56,14 +56,8 @@ class Run:
         """A run of an older format is migrated. If it cannot be written to, each read migrates a copy in memory."""
         run = cls(Path(folder).absolute())
         with run._connect() as database:
-            version = format_of(database)
-        if version < 1:
-            raise RunError(f"{folder} is not a run: its run.sqlite is empty, or another program's.")
-        if version > FORMAT_VERSION:
-            raise RunError(
-                f"{folder} has run format {version}, and this Pair Miner reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        if version < FORMAT_VERSION:
+            outdated = run._checked_format(database) < FORMAT_VERSION
+        if outdated:
             with suppress(RunError), run.transaction():  # any write migrates
                 pass
         return run
@@ -131,12 +125,22 @@ class Run:
         with self._connect() as database, ExitStack() as stack:
             # A writer takes its lock at once: upgrading a read lock fails without waiting.
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            if format_of(database) < FORMAT_VERSION:
+            if self._checked_format(database) < FORMAT_VERSION:
                 if not write:
                     stored, database = database, stack.enter_context(connect(":memory:"))
                     stored.backup(database)
                 migrate(database)
             yield database
+
+    def _checked_format(self, database: sqlite3.Connection) -> int:
+        version = format_of(database)
+        if version < 1:
+            raise RunError(f"{self.folder} is not a run: its run.sqlite is empty, or another program's.")
+        if version > FORMAT_VERSION:
+            raise RunError(
+                f"{self.folder} has run format {version}, and this Pair Miner reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        return version
 
     def _connect(self) -> AbstractContextManager[sqlite3.Connection]:
         if not self.database_file.is_file():
