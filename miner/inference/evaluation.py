@@ -13,6 +13,9 @@ from miner.inference.embedding import embed_catalog
 from miner.inference.run_images import catalog_files, copies_in_run, located
 from miner.model.trained import Model
 from miner.progress import Progress
+from miner.runs.lineage import inherited_training_images, training_images
+from miner.runs.run import Run
+from miner.runs.settings import read_settings
 from miner.runs.verdicts import read_labelled_images
 from miner.scoring.metrics import Scorer, Scores
 from miner.scoring.protocols import plan_protocol
@@ -63,8 +66,7 @@ class Evaluation:
 
 def evaluate(model: Model, catalog: Catalog, split: str | None, progress: Progress) -> Evaluation:
     """Score one split. By default that is the test split, or else the one with query flags, or else all the data."""
-    images = located(model.run, read_labelled_images(model.run), progress)
-    catalog = replace(catalog, table=_table_for(split, catalog, images))
+    catalog = replace(catalog, table=_table_for(split, catalog, model.run, progress))
     split = split or _default_split(catalog.table)
     _scorer(catalog, split)  # refuses hopeless data before the long part
     embedded = embed_catalog(model, catalog, progress)
@@ -72,9 +74,10 @@ def evaluate(model: Model, catalog: Catalog, split: str | None, progress: Progre
     scorer = _scorer(catalog, split)
     scores = scorer.score(embedded.embeddings, model.network.mean.device, progress)
 
-    trained = images[images["role"] == "train"]
+    trained = located(model.run, training_images(model.run), progress)
+    inherited = inherited_training_images(read_settings(model.run.settings_file).init)
     files, digests = (np.take(values, scores.queries).tolist() for values in (catalog_files(catalog), embedded.digests))
-    trained_on = copies_in_run(trained, files, digests)["file"].nunique()
+    trained_on = copies_in_run(pd.concat([trained, *inherited], ignore_index=True), files, digests)["file"].nunique()
     scored = table["identity"].iloc[scores.queries]
     familiar = scored[scored.isin(trained["identity"])].nunique()
     notes = [*catalog.all_notes()]
@@ -112,11 +115,12 @@ def _default_split(table: pd.DataFrame) -> str:
     return "val" if ((roles == "val") & table["scored_as"].isin(["query", "both"])).any() else "all"
 
 
-def _table_for(split: str | None, catalog: Catalog, images: pd.DataFrame) -> pd.DataFrame:
+def _table_for(split: str | None, catalog: Catalog, run: Run, progress: Progress) -> pd.DataFrame:
     table = catalog.table
     if split == "all":  # every image is scored, whatever its flags
         return table.assign(split="", scored_as=table["scored_as"].replace(_QUERY_FLAGS, ""))
     if split == "val" and not (table["split"] == "val").any():  # then it means the images that the run held out
+        images = located(run, read_labelled_images(run), progress)
         held_out = copies_in_run(images[images["role"] == "val"], catalog_files(catalog)[: len(table)])["file"]
         return table.assign(split=table["split"].mask(table.index.isin(held_out), "val"))
     return table

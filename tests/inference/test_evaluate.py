@@ -3,9 +3,11 @@ import shutil
 import pandas as pd
 import pytest
 
+import miner
 from miner.runs.history import read_epochs
 from miner.runs.status import read_status
 from tests.inference.commands import evaluated, run_command
+from tests.sample_data import quick_settings, train_here, write_folder
 
 
 def lay_out(folder, tiny_data, pictures):
@@ -31,6 +33,19 @@ def test_training_images_are_noticed_under_any_name(trained_run, tiny_data, tmp_
     for number, folder in enumerate(tiny_data.iterdir()):
         shutil.copytree(folder, tmp_path / f"other{number}")
     assert evaluated(trained_run, tmp_path)["trained_on"] == 90
+
+
+def test_the_training_images_of_the_run_that_it_started_from_count_too(trained_run, tiny_data, tmp_path):
+    data = write_folder(tmp_path / "data", 4, 2, seed=1)
+    run = train_here((tmp_path / "run", quick_settings(data, epochs=0, size=None, init=str(trained_run.folder))))
+    assert evaluated(run, tiny_data)["trained_on"] == 90
+
+
+def test_a_run_with_no_model_says_so(tiny_data, tmp_path):
+    with miner.watch(tmp_path, miner.PairMiner(list("aabb"))):
+        pass
+    for command in ("evaluate", "embed", "identify"):
+        assert "your own loop" in run_command(command, tmp_path, tiny_data, "-o", tmp_path / "out", expect=2).err
 
 
 def test_the_validation_split_is_the_one_that_the_run_held_out(trained_run, tiny_data):
