@@ -53,6 +53,7 @@ def measure(images: int, work: Path) -> Iterator[tuple[str, str]]:
         "evaluate": ["evaluate", run, data],
         "identify, 100 photos": ["identify", run, photos, "-o", out / "matches.csv"],
         "identify again": ["identify", run, photos, "-o", out / "matches.csv"],
+        "explain": ["explain", run, "id00/0.png", "id01/0.png", "-o", out / "why.png"],
         "export": ["export", run, "-o", out / "model"],
         "suspects": ["suspects", run],
         "labels": ["labels", run, "-o", out / "labels.csv"],

@@ -79,7 +79,7 @@ def _transformer_blocks(outputs: list[_Output]) -> list[tuple[torch.Tensor, Grid
     numbered = [output for output in outputs if output.tensor.ndim == 3 and output.name.rpartition(".")[2].isdigit()]
     depth = min((output.depth for output in numbered), default=0)
     blocks = [output.tensor for output in numbered if output.depth == depth]
-    if not all(0 <= block.shape[1] - rows * columns <= _MOST_EXTRA_TOKENS for block in blocks):
+    if not rows or not all(0 <= block.shape[1] - rows * columns <= _MOST_EXTRA_TOKENS for block in blocks):
         return []  # it merges patches, so it has stages as a convolutional network does
     first = max(0, min(2 * len(blocks) // 3, len(blocks) - 2))
     return [(block, (rows, columns)) for block in blocks[first:-1]]

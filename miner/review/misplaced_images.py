@@ -8,15 +8,17 @@ from miner.review.scores import outlier_bound, scored, worth_listing
 
 # A model's own mistakes rarely lie further out than this, so what does is more likely the label's.
 _DEVIATIONS = 4
+_LEAD_STEP, _SIMILARITY_STEP = 0.1, 0.05  # of cosine
 
 
 def wrong_labels(clusters: Clusters) -> pd.DataFrame:
     """Images that are more like another identity's than like their own, by more than the model usually errs."""
     lead = clusters.rival_similarity - clusters.own_similarity
     even = max(MISPLACED_LEAD, outlier_bound(lead, _DEVIATIONS))
-    found = np.flatnonzero((lead > 0) & worth_listing(lead, even, step=0.1))
+    found = np.flatnonzero((lead > 0) & worth_listing(lead, even, _LEAD_STEP))
     images = clusters.named[found]
-    return scored(images, clusters.most_similar(clusters.points[images], clusters.rival[found]), lead[found], even, 0.1)
+    partners = clusters.most_similar(clusters.points[images], clusters.rival[found])
+    return scored(images, partners, lead[found], even, _LEAD_STEP)
 
 
 def names_for_unknown(clusters: Clusters) -> pd.DataFrame:
@@ -33,6 +35,6 @@ def names_for_unknown(clusters: Clusters) -> pd.DataFrame:
     even = max(
         float(np.nanmedian(clusters.own_similarity)), float(np.quantile(strangers, 0.99)) if len(strangers) else 1
     )
-    found = worth_listing(similarities[:, 0], even, step=0.05)
+    found = worth_listing(similarities[:, 0], even, _SIMILARITY_STEP)
     partners = clusters.most_similar(clusters.points[images[found]], nearest[found, 0])
-    return scored(images[found], partners, similarities[found, 0], even, 0.05)
+    return scored(images[found], partners, similarities[found, 0], even, _SIMILARITY_STEP)
