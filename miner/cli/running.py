@@ -1,7 +1,9 @@
 """Commands that start, steer and read runs."""
 
+import ctypes
 import json
 import os
+import platform
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -136,12 +138,22 @@ def _train(run: Run, epochs: int | None = None) -> None:
         planning_epochs(session, epochs),
     ):
         session.progress("Loading PyTorch")
+        _reuse_freed_memory()
         from miner.training.entry import train_run
 
         train_run(session)
     ended = read_status(run)
     best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
     print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands each step's activations back to the system, and the next step pays page faults to get them again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # as in malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 2**25)
+        libc.mallopt(trim_threshold, 2**29)
 
 
 @contextmanager
