@@ -26,13 +26,13 @@ from miner.data.catalog import load_catalog
 from miner.data.images import thumbnail_bytes
 from miner.data.options import DEMO
 from miner.runs import records
-from miner.runs.arrays import blank_results
+from miner.runs.arrays import VALIDATION, blank_results
 from miner.runs.events import add_event
 from miner.runs.launch import start_detached
 from miner.runs.run import Run, insert
 from miner.runs.session import Session
 from miner.runs.settings import Settings
-from miner.runs.status import read_status
+from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, stop_miner
 from tests.sample_data import wait_until
@@ -43,6 +43,7 @@ CLICKS = {
     "Next page of pairs": ("Hardest pairs", "text=Next →"),
     "Earlier epoch's pairs": ("Hardest pairs", "text=Earlier"),
     "Open a pair": ("Hardest pairs", ".pm-card > a"),
+    "Next page of mistakes": ("Mistakes", "text=Next →"),
     "Select a cell": ("Cost matrix", ".nsewdrag"),
     "Zoom in": ("Cost matrix", "text=Zoom in"),
     "Earlier epoch's matrix": ("Cost matrix", "text=Earlier"),
@@ -58,7 +59,10 @@ def write_run(folder: Path, images: int, epochs: int) -> Run:
     embeddings = rng.normal(size=(images, 16))[labels] @ rng.normal(size=(16, 128)) + rng.normal(0, 2, (images, 128))
     run = Run.create(folder, synthetic=True, epochs_planned=epochs, mode="lap", hardness=1)
     names = {"path": [f"{image:08x}.jpg" for image in range(images)], "identity": [f"w_{n:05x}" for n in labels]}
-    records.record_images(run, pd.DataFrame(names))
+    held_out = np.arange(images // 40 * 4)
+    roles = np.where(np.arange(images) < len(held_out), "val", "train")
+    records.record_images(run, pd.DataFrame(names).assign(role=roles))
+    update_status(run, validation=f"{len(held_out):,} images")
     thumbnails = [thumbnail_bytes(file) for file, _ in load_catalog(DEMO).crops()[:500]]
     add_thumbnails(run, range(images), lambda image: thumbnails[image % len(thumbnails)])
     write_refreshes(run, labels, embeddings, (epochs + 1) // 2)
@@ -72,8 +76,16 @@ def write_run(folder: Path, images: int, epochs: int) -> Run:
         records.record_pairs(run, epoch, (epoch + 1) // 2, pairs, images, labels_version=0, embed_seconds=4)
         results["different_cost"] = pairs.different_costs + rng.normal(0, 0.05, images)
         scores = {"loss": epoch**-0.5, "precision_at_1": 1 - 0.5 * epoch**-0.3, "map_at_r": 1 - 0.8 * epoch**-0.2}
+        records.record_validation(run, epoch, {"validation": random_validation(held_out, rng)})
         records.record_outcome(run, epoch, scores, results, record_seconds=0.1, train_seconds=30)
     return run
+
+
+def random_validation(queries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    rows = np.zeros(len(queries), VALIDATION)
+    rows["image"], rows["match"], rows["rank"] = queries, queries ^ 1, rng.geometric(0.7, len(queries))
+    rows["nearest"] = rng.choice(queries, (len(queries), 5))
+    return rows
 
 
 def write_refreshes(run: Run, labels: np.ndarray, embeddings: np.ndarray, count: int) -> None:

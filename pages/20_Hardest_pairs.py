@@ -6,6 +6,7 @@ import streamlit as st
 
 from miner.dashboard.queries.pairs import filter_pairs, list_pairs, with_facts
 from miner.dashboard.shell.actions import download_button
+from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable
@@ -14,6 +15,7 @@ from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, gallery
 from miner.dashboard.ui.markup import join
 from miner.dashboard.ui.widgets import caption, empty_state, finding, pager, tooltip
 from miner.dashboard.views import hardest_pairs
+from miner.dashboard.views.mining_effect import show_mining_effect
 from miner.dashboard.views.missing import explain_missing_snapshot
 
 PER_PAGE = 24
@@ -36,6 +38,9 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.",
     with summary:
         finding(hardest_pairs.summary(view, which, pairs))
         caption(hardest_pairs.how_to_read(view, which), tooltip(f"{COST_HELP} {FACTS_HELP} Arrow keys turn the page."))
+    if which == "different":
+        with st.container(key="optional-effect"), explained():
+            show_mining_effect(view)
     if found.empty:
         hardest_pairs.explain_no_pairs(view, filters)
 

@@ -59,16 +59,16 @@ def grid(aspect: float, cards: Content, *, one_row: bool = False) -> Html:
     return tag("div.pm-gallery.pm-one-row" if one_row else "div.pm-gallery", cards, style=style)
 
 
-def _card(pictures: Pictures, pair: Any) -> Html:
-    facts = [pair.note] if hasattr(pair, "note") else [rank_text(pair), times_text(pair)]
-    both = pair.a, pair.b
+def pair_card(pictures: Pictures, a: int, b: int, *footer: Content) -> Html:
     return tag(
         "article.pm-card",
-        link("pm-two", map(pictures.html, both), to=open_pair(*both), aria_label="Open this pair"),
-        tag("div.pm-two", map(identity_link, dict.fromkeys(pictures.rows[image].identity for image in both))),
-        tag(
-            "footer",
-            tag("span", "Cost ", tag("b", wording.cost(pair.cost)), title=COST_HELP),
-            tag("span", " · ".join(filter(None, facts)), title=FACTS_HELP),
-        ),
+        link("pm-two", map(pictures.html, (a, b)), to=open_pair(a, b), aria_label="Open this pair"),
+        tag("div.pm-two", map(identity_link, dict.fromkeys(pictures.rows[image].identity for image in (a, b)))),
+        tag("footer", footer),
     )
+
+
+def _card(pictures: Pictures, pair: Any) -> Html:
+    facts = [pair.note] if hasattr(pair, "note") else [rank_text(pair), times_text(pair)]
+    cost = tag("span", "Cost ", tag("b", wording.cost(pair.cost)), title=COST_HELP)
+    return pair_card(pictures, pair.a, pair.b, cost, tag("span", " · ".join(filter(None, facts)), title=FACTS_HELP))

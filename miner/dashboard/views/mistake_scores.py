@@ -15,7 +15,7 @@ from miner.dashboard.queries.mistakes import (
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.components import Figure, clickable, plot
-from miner.dashboard.ui.gallery import grid, identity_link, open_pair
+from miner.dashboard.ui.gallery import grid, pair_card
 from miner.dashboard.ui.markup import Html, join, link, tag
 from miner.dashboard.ui.pictures import Pictures
 from miner.dashboard.ui.widgets import Stat, caption, heading, pager, table, tooltip
@@ -75,16 +75,8 @@ def show_confusions(view: RunView, outcome: Outcome) -> None:
 
     def card(a: int, b: int, count: int) -> Html:
         only = {"between": (a, b), "page": None, "show": None, "name": None}
-        return tag(
-            "article.pm-card",
-            link("pm-two", map(pictures.html, (a, b)), to=open_pair(a, b), aria_label="Open this pair"),
-            tag("div.pm-two", (identity_link(pictures.rows[image].identity) for image in (a, b))),
-            tag(
-                "footer",
-                tag("span", tag("b", f"{count:,}"), " miss" if count == 1 else " misses"),
-                link("pm-name", "List them", to=only, data_scroll="top"),
-            ),
-        )
+        misses = tag("span", tag("b", f"{count:,}"), " miss" if count == 1 else " misses")
+        return pair_card(pictures, a, b, misses, link("pm-name", "List them", to=only, data_scroll="page"))
 
     with st.container(gap="xxsmall"):
         heading("Most confused identities", "A miss counts whichever of the two was taken for the other.")

@@ -72,7 +72,8 @@ function onClick(event, block) {
   event.preventDefault();
   pointLinks(block);
   link.closest("details")?.removeAttribute("open");
-  if (link.dataset.scroll && block.getBoundingClientRect().top < 0) block.scrollIntoView();
+  if (link.dataset.scroll === "page") document.querySelector(".pm-header").scrollIntoView();
+  else if (link.dataset.scroll && block.getBoundingClientRect().top < 0) block.scrollIntoView();
   go(link.href);
 }
 

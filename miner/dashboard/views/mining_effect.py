@@ -1,0 +1,72 @@
+"""“Did mining fix it?” on the hardest pairs page."""
+
+from typing import Any
+
+from miner.dashboard.queries.mining_effect import Effect, read_effect, read_stubborn_pairs
+from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.ui import url, wording
+from miner.dashboard.ui.components import clickable
+from miner.dashboard.ui.gallery import grid, pair_card
+from miner.dashboard.ui.markup import Html, join, link, tag
+from miner.dashboard.ui.pictures import Pictures
+from miner.dashboard.ui.widgets import pager, tooltip
+from miner.data.words import count_of
+from miner.runs.run import RunError
+
+STUBBORN_A_PAGE = 6
+_HELP = (
+    "A pair is pushed apart if its similarity is lower at the next refresh, when all images are embedded again. "
+    "Training also moves pairs that it never saw, so the same images paired at random are the yardstick."
+)
+_STUBBORN = (
+    "two identities that most recent epochs mined together, and that have stayed about as similar as the images of "
+    "one individual"
+)
+
+
+def show_mining_effect(view: RunView) -> None:
+    """The stubborn pairs are looked for only on request, as that reads many epochs."""
+    try:
+        effect = read_effect(view)
+    except RunError:  # the page itself says that a snapshot is damaged
+        return
+    if effect is None:
+        return
+    is_open = bool(url.text("stubborn"))
+    toggle = link(
+        "pm-button",
+        "Hide stubborn pairs" if is_open else "Show stubborn pairs",
+        to={"stubborn": None if is_open else 1, "stubborn_page": None},
+        aria_expanded=str(is_open).lower(),
+    )
+    opening = tag("header", tag("p", _sentence(view, effect), tooltip(_HELP)), toggle)
+    clickable("mining-effect", tag("section.pm-effect", opening, _stubborn_list(view) if is_open else None))
+
+
+def _sentence(view: RunView, effect: Effect) -> Html:
+    mined = view.epochs.at[effect.epoch, "mode"] == "lap"
+    before, after = effect.epochs_trained
+    span = f"Epoch {after}" if after - before == 1 else f"Epochs {before + 1} to {after}"
+    share, usual = wording.percent(effect.pushed_apart), wording.percent(effect.pushed_apart_at_random)
+    question, kind = ("Did mining fix it?", "mined") if mined else ("Did training fix it?", "random")
+    answer = f" {span} pushed apart {share} of epoch {effect.epoch}'s {kind} pairs, against {usual} of other pairs."
+    return join(tag("strong", question), answer)
+
+
+def _stubborn_list(view: RunView) -> Html:
+    pairs = read_stubborn_pairs(view)
+    if pairs.empty:
+        return tag("p.pm-caption", f"None so far. A stubborn pair is {_STUBBORN}. It takes three refreshes to tell.")
+    shown, links = pager("stubborn_page", len(pairs), STUBBORN_A_PAGE)
+    pictures = Pictures(view.corrected, pairs.iloc[shown][["a", "b"]].to_numpy().ravel())
+
+    def card(pair: Any) -> Html:
+        similarity = tag("span", "Similarity ", f"{pair.first:.2f}, now ", tag("b", f"{pair.latest:.2f}"))
+        times = tag("span", f"mined in {pair.epochs} of {count_of(pair.of_epochs, 'epoch')}")
+        return pair_card(pictures, pair.a, pair.b, similarity, times)
+
+    words = (
+        f"{count_of(len(pairs), 'stubborn pair')} in the run so far: {_STUBBORN}. They may be one individual under "
+        "two names. Click a pair to give a verdict; Review weighs them too."
+    )
+    return join(tag("p.pm-caption", words), grid(pictures.aspect(), map(card, pairs.iloc[shown].itertuples())), links)

@@ -1,0 +1,40 @@
+"""“Did mining fix it?” on the hardest pairs page."""
+
+import numpy as np
+import pytest
+
+import miner
+from miner.runs.run import Run
+from miner.runs.verdicts import add_verdict
+from tests.dashboard.small_runs import html_of, open_page
+
+PAIRS = "pages/20_Hardest_pairs.py"
+
+
+@pytest.fixture
+def parting(own_runs):
+    """Three pairs of look-alike identities, of four images each. Two pairs part, and the first only gets closer."""
+    labels = np.arange(24) // 4
+    with miner.watch(own_runs / "parting", miner.PairMiner(labels, hardness=1), refresh_every=1) as monitor:
+        for epoch in range(4):
+            angles = np.array([0, 0.3 - 0.05 * epoch, 0, 0.3 + 0.3 * epoch, 0, 0.3 + 0.3 * epoch])
+            centres = np.zeros((6, 3, 2))
+            centres[range(6), np.arange(6) // 2] = np.column_stack([np.cos(angles), np.sin(angles)])
+            monitor.refresh(centres.reshape(6, 6)[labels])
+            monitor.next_epoch()
+            monitor.end_epoch()
+    return Run.open(own_runs / "parting")
+
+
+def test_the_share_pushed_apart_is_of_the_last_epoch_that_a_refresh_followed(parting):
+    assert "Epoch 2 pushed apart 67% of epoch 2&#39;s mined pairs" in html_of(open_page(PAIRS, epoch="2"))
+    assert "Epoch 3 pushed apart 67% of epoch 3&#39;s mined pairs" in html_of(open_page(PAIRS))
+    assert "pushed apart" not in html_of(open_page(PAIRS, list="matching"))
+
+
+def test_a_stubborn_pair_is_listed_until_a_verdict_settles_it(parting):
+    html = html_of(open_page(PAIRS, stubborn="1"))
+    assert "1 stubborn pair in" in html and "mined in 4 of 4 epochs" in html
+    assert f"Similarity {np.cos(0.25):.2f}, now <b>{np.cos(0.15):.2f}" in html
+    add_verdict(parting, "different", 0, 4)
+    assert "None so far" in html_of(open_page(PAIRS, stubborn="1"))
