@@ -141,11 +141,15 @@ def test_a_control_is_trained_once_compared_and_remembered(visit, mislabelled, r
     press(tab, "Fork a control")
     control(tab, "Start").dblclick()
     wait_until((runs / "mislabelled-random").exists)
-    wait_until(lambda: not read_status(Run.open(runs / "mislabelled-random")).active)
+    forked = Run.open(runs / "mislabelled-random")
+    try:
+        wait_until(lambda: not read_status(forked).active)
+    finally:
+        stop_miner(forked)
     expect(tab.locator(".pm-finding")).to_contain_text("Mining")
     expect(tab.get_by_role("row", name="mislabelled-random Finished 3 of 3 Random")).to_be_visible()
     assert [folder.name for folder in runs.glob("mislabelled-*")] == ["mislabelled-random"]
-    assert read_epochs(Run.open(runs / "mislabelled-random"))["mode"].tolist() == ["random"] * 3
+    assert read_epochs(forked)["mode"].tolist() == ["random"] * 3
 
     press(tab, "Images seen")
     expect(tab.locator(".xtitle").first).to_have_text("Images seen")
@@ -165,9 +169,9 @@ def test_a_control_gets_the_hardness_that_was_just_typed(visit, mislabelled, run
     press(tab, "Fork a control")
     tab.get_by_label("Hardness, from 0 to 1").fill("0.7")
     press(tab, "Start")
+    wait_until((runs / "unfinished-hardness-0.7").exists)
+    stop_miner(forked := Run.open(runs / "unfinished-hardness-0.7"))
     expect(tab.locator(".pm-finding")).to_contain_text("No verdict yet")
-    forked = Run.open(runs / "unfinished-hardness-0.7")
-    stop_miner(forked)
     assert (read_status(forked).mode, read_status(forked).hardness) == ("lap", 0.7)
     expect(tab.locator(".pm-plot").first).to_contain_text("Fork")
 
