@@ -71,6 +71,12 @@ def test_bad_input_exits_2_with_its_cause_and_leaves_nothing(
     assert read_status(trained_run).state == "finished"
 
 
+def test_a_refused_fork_leaves_nothing(run_copy, tmp_path):
+    run_copy.checkpoint_file(4).write_bytes(b"half")
+    assert main(["fork", str(run_copy.folder), "-o", str(tmp_path / "control"), "--epochs", "5"]) == 2
+    assert not (tmp_path / "control").exists()
+
+
 def test_a_bug_keeps_its_traceback(trained_run, monkeypatch):
     monkeypatch.setattr("miner.cli.running.read_status", lambda run: np.zeros(2) + np.zeros(3))
     with pytest.raises(ValueError, match="broadcast"):

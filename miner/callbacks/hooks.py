@@ -1,7 +1,7 @@
 """A monitored loop, cut into the calls that another library's trainer makes. It is that trainer's batch sampler too."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from torch import distributed
 
 from miner.errors import InputError
-from miner.loops.loader import ItemsWithPairs, batches_with_pairs
+from miner.loops.loader import ItemsWithPairs, batches_with_pairs, check_length
 from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
 from miner.loops.watch import watch
@@ -21,10 +21,9 @@ from miner.runs.session import Stopped
 class MiningHooks:
     """Costs come from the training batches' embeddings, so there is no embedding pass and epoch 1 is random."""
 
-    def __init__(self, run: str | Path, labels: Any, items: int, batch_size: int, options: Mapping[str, Any]) -> None:
+    def __init__(self, run: str | Path, labels: Any, dataset: Any, batch_size: int, options: Mapping[str, Any]) -> None:
         self.pair_miner = labels if isinstance(labels, PairMiner) else PairMiner(labels)
-        if (count := len(self.pair_miner.labels)) != items:
-            raise InputError(f"labels must have one value for each of the dataset's {items} items, not {count}")
+        check_length(dataset, self.pair_miner)
         self.batch_size = batch_size
         self.stopped = False  # by the dashboard
         self.scores: dict[str, float] = {}  # for the epoch in progress
@@ -55,7 +54,8 @@ class MiningHooks:
             return
         with self._noting_a_stop() as monitor:
             if monitor.epochs_done and monitor.refresh_due():
-                monitor.refresh()
+                with suppress(InputError):  # epochs that the trainer cut short have not yet shown every identity
+                    monitor.refresh()
             yield from batches_with_pairs(PairSampler(monitor, self.batch_size))
 
     def after_batch(self, items: Any, outputs: Any) -> None:

@@ -19,7 +19,7 @@ class MiningCallback(Callback):
     """
 
     def __init__(self, run: str | Path, dataset: Any, labels: Any, batch_size: int = 128, **options: Any) -> None:
-        self._dataset, self._hooks = dataset, MiningHooks(run, labels, len(dataset), batch_size, options)
+        self._dataset, self._hooks = dataset, MiningHooks(run, labels, dataset, batch_size, options)
 
     def loader(self, collate_fn: Any = None, **options: Any) -> "_Batches":
         """`options` are a DataLoader's."""

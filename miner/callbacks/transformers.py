@@ -24,7 +24,7 @@ def add_mining(trainer: Trainer, run: str | Path, labels: Any, **options: Any) -
     arguments, dataset = trainer.args, trainer.train_dataset
     if arguments.n_gpu > 1:
         raise InputError("DataParallel would cut a batch's pairs apart: start one process for each GPU with torchrun")
-    hooks = MiningHooks(run, labels, len(dataset), arguments.per_device_train_batch_size, options)  # type: ignore[arg-type]
+    hooks = MiningHooks(run, labels, dataset, arguments.per_device_train_batch_size, options)
     loader = DataLoader(
         PairedDataset(dataset, trainer.data_collator),
         batch_sampler=hooks,

@@ -13,6 +13,7 @@ from functools import wraps
 from pathlib import Path
 
 from miner.cli.console import note, print_csv, progress_bar
+from miner.data.words import count_of
 from miner.errors import InputError
 from miner.runs import commands
 from miner.runs.run import Run, runs_folder
@@ -48,19 +49,14 @@ def _on_rank_zero(action: Callable[[Namespace], None]) -> Callable[[Namespace], 
 @_on_rank_zero
 def train(arguments: Namespace) -> None:
     """Train a new run in the foreground."""
-    from miner.runs.launch import create_run
+    from miner.runs.launch import create_run, with_options_of_init
 
     if arguments.data is None and arguments.config is None:
         raise InputError("train needs DATA: demo, an image folder or a label file.")
     flags = {setting.name: getattr(arguments, setting.name) for setting in fields(Settings)}
     flags = {name: value for name, value in flags.items() if value is not None}
-    run = create_run(arguments.run, read_config(arguments.config, flags) if arguments.config else Settings(**flags))
-    try:
-        _train(run)
-    except InputError:
-        if run.database_file.exists() and not read_status(run).refreshes:
-            run.delete()  # it holds nothing, and would be in the way of the corrected command
-        raise
+    settings = read_config(arguments.config, flags) if arguments.config else Settings(**flags)
+    _train_new(create_run(arguments.run, with_options_of_init(settings, given=flags)))
 
 
 @_on_rank_zero
@@ -80,7 +76,7 @@ def fork(arguments: Namespace) -> None:
 
     run = Run.open(arguments.run)
     Inputs([run]).protect(arguments.output)
-    _train(forks.fork(run, arguments.output, arguments.hardness, arguments.epochs))
+    _train_new(forks.fork(run, arguments.output, arguments.hardness, arguments.epochs))
 
 
 def compare(arguments: Namespace) -> None:
@@ -104,7 +100,8 @@ def status(arguments: Namespace) -> None:
         print(json.dumps(asdict(now) | {"scalars": scalars}, indent=2))
         return
     facts = {
-        "state": now.state + (f": {now.error}" if now.error else ""),
+        "state": now.state + (f": {now.error}" if now.state == "failed" else ""),
+        "resume refused": "" if now.state == "failed" else now.error,
         "doing": now.task + (f" ({now.task_done:,} of {now.task_total:,})" if now.task_total else ""),
         "data": "synthetic" if now.synthetic else "",
         "epochs": f"{now.epochs_done}" + (f" of {now.epochs_planned}" if now.epochs_planned else ""),
@@ -127,6 +124,20 @@ def pairs(arguments: Namespace) -> None:
     print_csv(to_csv(pair_table(Run.open(arguments.run), arguments.epoch)))
 
 
+def _train_new(run: Run) -> None:
+    def work_done() -> tuple[int, int]:
+        now = read_status(run)
+        return now.refreshes, now.epochs_mined
+
+    copied = work_done()
+    try:
+        _train(run)
+    except InputError:
+        if run.database_file.exists() and work_done() == copied:
+            run.delete()  # it holds nothing of its own, and would be in the way of the corrected command
+        raise
+
+
 def _train(run: Run, epochs: int | None = None) -> None:
     from miner.runs.launch import planning_epochs
     from miner.runs.session import Session
@@ -144,7 +155,7 @@ def _train(run: Run, epochs: int | None = None) -> None:
         train_run(session)
     ended = read_status(run)
     best = f" The best checkpoint is epoch {ended.best_epoch}." if ended.best_epoch else ""
-    print(f"{run.folder} is {ended.state} after {ended.epochs_done} epochs.{best}")
+    print(f"{run.folder} is {ended.state} after {count_of(ended.epochs_done, 'epoch')}.{best}")
 
 
 def _reuse_freed_memory() -> None:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from miner.data.words import NO_VALUE, count_of, fold, some_of
+from miner.data.words import NO_VALUE, count_of, fold, identity_named, some_of
 from miner.names import BOX_COLUMNS
 
 _SIDES = ("query", "gallery")
@@ -38,7 +38,7 @@ def note_doubtful_identities(identities: pd.Series, notes: list[str]) -> None:
     """Identities are text and are never changed; these are the ones that a person may not have meant so."""
     names = pd.Series(identities[identities != ""].unique(), dtype=str)
     folded = names.map(fold).astype(str)
-    if len(placeholders := names[folded.isin(_PLACEHOLDERS)]):
+    if len(placeholders := names[folded.isin(_PLACEHOLDERS) | (names.map(identity_named) == "")]):
         notes.append(f"Taken as the name of one individual: {some_of(placeholders)}. Leave unknown ones blank.")
     if len(rounded := names[names.str.fullmatch(r"\d([.,]\d+)?E\+\d+")]):
         notes.append(f"A spreadsheet seems to have rounded, and may have merged, identities: {some_of(rounded)}.")

@@ -48,6 +48,8 @@ def read_embedding_file(path: Path) -> EmbeddingFile:
 
 
 def _named_arrays(archive: np.lib.npyio.NpzFile, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    if any(name.endswith("data.pkl") for name in archive.files):
+        raise InputError(f"{path} is a torch.save file. Save the tensor with numpy.save instead.")
     if "embeddings" not in archive and len(archive.files) != 1:
         raise InputError(f"{path} has no array named embeddings. Its arrays are: {some_of(archive.files, 8)}.")
     embeddings = archive["embeddings" if "embeddings" in archive else archive.files[0]]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from miner.data.catalog import COLUMNS, load_catalog
+from miner.data.conflicts import note_doubtful_identities
 from miner.data.embedding_files import embedding_rows, read_embedding_file
 from miner.data.locate import existing_path
 from miner.data.words import count_of, some_of
@@ -18,7 +19,7 @@ from miner.loops.watch import watch
 from miner.mining.embeddings import checked_embeddings
 from miner.mining.pair_miner import EpochPairs, PairMiner
 from miner.progress import Progress, silent
-from miner.runs.events import add_event
+from miner.runs.events import report
 from miner.runs.pair_table import named_pairs
 from miner.runs.records import update_images
 from miner.runs.run import Run, runs_folder
@@ -63,7 +64,10 @@ def audit(
     """
     pair_miner = PairMiner(labels, hardness=1, views=views, unknown=unknown)
     checked = checked_embeddings(embeddings, len(pair_miner.labels), "label", directions=True)
-    return _record(_unused_folder() if run is None else run, pair_miner, checked, [], paths=paths, texts=texts)
+    names = pd.Series([str(label) for label in pair_miner.labels if label is not None], dtype=str)
+    notes: list[str] = []
+    note_doubtful_identities(names, notes)
+    return _record(_unused_folder() if run is None else run, pair_miner, checked, notes, paths=paths, texts=texts)
 
 
 def audit_files(folder: str | Path, settings: Settings, file: str | Path, progress: Progress = silent) -> Audit:
@@ -117,9 +121,8 @@ def _record(
         store_source(run)
         monitor.refresh(embeddings)
         notes = notes + _doubts(monitor.next_epoch())
-        with run.transaction() as database:
-            for note in notes:
-                add_event(database, "note", note)
+        for note in notes:
+            report(run, "note", note)
         monitor.end_epoch()
     return Audit(Path(folder).absolute(), notes)
 

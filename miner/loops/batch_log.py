@@ -12,9 +12,9 @@ from miner.mining.arrays import as_real_array, is_tensor
 _MOST_ON_DEVICE = 2**25
 
 
-def detached(value: Any) -> Any:
+def detached(value: Any, name: str) -> Any:
     """A copy that the loop's later work cannot change, on the same device."""
-    return value.detach().float().clone() if is_tensor(value) else np.array(value, np.float32)
+    return value.detach().float().clone() if is_tensor(value) else as_real_array(value, name).astype(np.float32)
 
 
 @dataclass
@@ -28,7 +28,7 @@ class BatchLog:
     _numbers_on_device: int = 0
 
     def add(self, keys: Any, values: Any) -> None:
-        values = detached(values)
+        values = detached(values, self.what)
         if values.ndim == 0 or len(keys) != len(values):
             raise InputError(f"{self.what} must have a row for each of {len(keys)}, not shape {tuple(values.shape)}")
         self._keys.append(keys.detach().clone() if is_tensor(keys) else np.array(keys))

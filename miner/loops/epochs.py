@@ -172,7 +172,7 @@ class EpochTracker:
     def step(self, scalars: Mapping[str, Any]) -> None:
         current = self._current
         for name, value in scalars.items():
-            current.step_scalars[name].append(detached(value))
+            current.step_scalars[name].append(detached(value, name))
         current.steps_done += 1
         self._time("train")
         self.session.progress(f"Training epoch {self.epoch}", current.steps_done, current.steps)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
+from miner.errors import InputError
 from miner.loops.monitor import Monitor
 from miner.loops.sampler import PairSampler
 from miner.mining.pair_miner import PairMiner
@@ -44,6 +45,11 @@ class PairedDataset(Dataset):
         return PairBatch(data, tuple(map(torch.tensor, items.pairs)), torch.tensor(items))
 
 
+def check_length(dataset: Any, source: PairMiner | Monitor) -> None:
+    if len(source.labels) != len(dataset):
+        raise InputError(f"the dataset has {len(dataset)} items, but there are {len(source.labels)} labels")
+
+
 def as_it_is(batch: PairBatch) -> PairBatch:
     return batch
 
@@ -65,5 +71,8 @@ class PairLoader(DataLoader):
     def __init__(
         self, dataset: Any, source: PairMiner | Monitor, batch_size: int = 128, collate_fn: Any = None, **options: Any
     ) -> None:
+        check_length(dataset, source)
+        if ours := options.keys() & {"shuffle", "sampler", "batch_sampler", "drop_last"}:
+            raise InputError(f"PairLoader takes no {' or '.join(sorted(ours))}: it shuffles and serves every pair")
         sampler = _PairedSampler(PairSampler(source, batch_size))
         super().__init__(PairedDataset(dataset, collate_fn), batch_sampler=sampler, collate_fn=as_it_is, **options)

@@ -117,10 +117,11 @@ def _items(
 
 def _positions(validation: Any, items: int) -> np.ndarray:
     chosen = as_real_array(validation, "validation")
-    if chosen.dtype == bool and chosen.shape == (items,):
+    if chosen.shape == (items,) and np.isin(chosen, (0, 1)).all():
         return np.flatnonzero(chosen)
-    if chosen.ndim != 1 or chosen.dtype.kind not in "iu" or ((chosen < 0) | (chosen >= items)).any():
-        raise InputError(f"validation must be positions from 0 to {items - 1}, or a mask of {items} booleans")
+    whole = chosen.ndim == 1 and chosen.dtype.kind in "iu" and len(np.unique(chosen)) == len(chosen)
+    if not whole or ((chosen < 0) | (chosen >= items)).any():
+        raise InputError(f"validation must be distinct positions from 0 to {items - 1}, or a mask of {items} booleans")
     return chosen
 
 

@@ -21,6 +21,11 @@ def add_event(database: sqlite3.Connection, kind: Kind, text: str) -> None:
     insert(database, "events", at=time.time(), epoch=newest_epoch, kind=kind, text=text)
 
 
+def report(run: Run, kind: Kind, text: str) -> None:
+    with run.transaction() as database:
+        add_event(database, kind, text)
+
+
 def read_events(run: Run) -> list[Event]:
     """Oldest first."""
     return [Event(*row) for row in run.query("SELECT at, epoch, kind, text FROM events ORDER BY id")]

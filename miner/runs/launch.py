@@ -1,17 +1,19 @@
 """Creating training runs, and starting miners that outlive their starter."""
 
+import os
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import psutil
 
-from miner.data.options import DEMO
+from miner.data.options import DEMO, DataOptions
+from miner.data.words import count_of
 from miner.errors import InputError
 from miner.mining.hardness import DEFAULT_HARDNESS
 from miner.runs.run import STARTUP_SECONDS, Run, RunError
@@ -38,8 +40,20 @@ def create_run(folder: str | Path, settings: Settings, in_force: Settings | None
     return run
 
 
+def with_options_of_init(settings: Settings, given: Collection[str] = ()) -> Settings:
+    """With the `--init` run's box margin and, on the same data, its way of reading it, unless others are `given`."""
+    settings = settings.anchored(Path.cwd())
+    if not settings.init or not (file := Run.open(settings.init).settings_file).exists():
+        return settings
+    earlier = read_settings(file)
+    same_data = os.path.realpath(earlier.data) == os.path.realpath(settings.data)
+    options = [option for option in fields(DataOptions) if same_data or option.name == "box_margin"]
+    unset = (option.name for option in options if getattr(settings, option.name) == option.default)
+    return replace(settings, **{name: getattr(earlier, name) for name in unset if name not in given})
+
+
 def start_detached(folder: str | Path, settings: Settings) -> Run:
-    run = create_run(folder, settings)
+    run = create_run(folder, with_options_of_init(settings))
     spawn_miner(run)
     return run
 
@@ -55,11 +69,14 @@ def resume_detached(run: Run, epochs: int | None = None) -> None:
 
 
 def check_resumable(run: Run, status: Status, epochs: int | None) -> None:
+    if status.audit:
+        raise RunError(f"{run.folder} was made from embeddings, so it has no model to train.")
     if status.own_loop:
         raise RunError(f"{run.folder} was recorded from your own loop, so only that loop can continue it.")
     if status.state == "finished" if epochs is None else epochs <= status.epochs_done:
         raise RunError(
-            f"{run.folder} has already done {status.epochs_done} epochs. To train more, give --epochs a larger total."
+            f"{run.folder} has already done {count_of(status.epochs_done, 'epoch')}. "
+            "To train more, give --epochs a larger total."
         )
     replace(read_settings(run.settings_file), epochs=epochs)  # checks the file, and the number's range
 

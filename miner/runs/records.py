@@ -183,7 +183,7 @@ def prune_checkpoints(run: Run) -> None:
     status = read_status(run)
     for file in run.checkpoints_folder.iterdir():
         ours = re.fullmatch(r"(\d{6})\.(safetensors|ckpt|[\w.-]+\.np[yz])", file.name)
-        if ours and int(ours[1]) not in (status.epochs_done, status.best_epoch):
+        if ours and status.best_epoch != int(ours[1]) < status.epochs_done:
             with suppress(OSError):  # Windows keeps a file that is being read: it goes next time
                 file.unlink()
 

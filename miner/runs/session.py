@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from miner.errors import InputError, explain
 from miner.progress import Progress, silent
 from miner.runs.commands import acknowledge, has_unanswered
-from miner.runs.events import Kind, add_event
+from miner.runs.events import Kind, add_event, report
 from miner.runs.run import Run, RunError, update
 from miner.runs.status import STATUS_ROW, State, read_status
 
@@ -105,8 +105,7 @@ class Session:
 
     def report(self, kind: Kind, text: str) -> None:
         """Add an event to the run, and show it in the terminal."""
-        with self.run.transaction() as database:
-            add_event(database, kind, text)
+        report(self.run, kind, text)
         self.echo(text)
 
     def _poll(self) -> None:

@@ -76,7 +76,7 @@ class Settings(DataOptions):
             if (choices := setting.metadata.get("choices")) and value not in choices:
                 raise InputError(f"{setting.name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
             if (within := setting.metadata.get("within")) and not within[0] <= value <= within[1]:
-                raise InputError(f"{setting.name} must be from {within[0]:g} to {within[1]:g}, not {value!r}.")
+                raise InputError(f"{setting.name} must be from {within[0]:.10g} to {within[1]:.10g}, not {value!r}.")
         if self.size is not None:
             parse_size(self.size)
 
@@ -88,7 +88,7 @@ class Settings(DataOptions):
         absolute: dict[str, Any] = {
             name: str((folder / Path(path).expanduser()).absolute())
             for name, path in paths.items()
-            if path not in (None, DEMO)
+            if path and path != DEMO
         }
         return replace(self, **absolute)
 

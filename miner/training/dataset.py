@@ -73,5 +73,5 @@ def load_stores(catalogs: list[Catalog], settings: Settings, channels: int, prog
 
 def check_data_is_there(run: Run, settings: Settings) -> None:
     for name in ("data", "images", "boxes", "val"):
-        if (path := getattr(settings, name)) not in (None, DEMO) and not Path(path).exists():
+        if (path := getattr(settings, name)) and path != DEMO and not Path(path).exists():
             raise InputError(f"{path} is gone. If it has moved, correct `{name}` in {run.settings_file}.")

@@ -1,18 +1,14 @@
 """Which of a new run's images train and which validate, with nothing in validation that the network has seen."""
 
-from contextlib import suppress
-
 import pandas as pd
 
 from miner.data.leaks import copies_of, rows_in
 from miner.data.splits import plan_split
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
-from miner.runs.history import read_images
+from miner.runs.lineage import training_images
 from miner.runs.run import Run
-from miner.runs.settings import Settings, read_settings
-from miner.runs.status import read_status
-from miner.runs.verdicts import read_labelled_images
+from miner.runs.settings import Settings
 from miner.scoring.protocols import Matches, plan_protocol
 
 
@@ -41,7 +37,10 @@ def assign_roles(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, li
         if leaking.any():
             causes.append(f"{count_of(int(leaking.sum()), 'image')} {cause} ({some_of(table['path'][leaking])})")
             roles = roles.mask(leaking, "unused")
-    if known_before and not causes and not (roles == "val").any() and (split(set()) == "val").any():
+    wanted, held_out = (
+        table["identity"][each == "val"].nunique() for each in (split(set()) if known_before else roles, roles)
+    )
+    if known_before and not causes and wanted and not held_out:
         causes.append(f"the --init run {settings.init} trained on every identity that could be held out")
     if causes and not len(Matches(table, plan_protocol(table, roles == "val", roles == "train")).queries):
         raise InputError(
@@ -49,6 +48,8 @@ def assign_roles(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, li
             "any: --val-fraction 0, and no --val or val split."
         )
     notes = [f"Left out of validation: {cause}." for cause in causes]
+    if known_before and not causes and held_out < wanted:
+        notes.append(f"{held_out:,} identities are held out, not {wanted:,}, as the --init run trained on the others.")
     if len(in_test := table["path"][(roles == "test") & copies]):
         notes.append(f"Copies of training images in the test split: {len(in_test):,} ({some_of(in_test)}).")
     return roles, notes
@@ -57,23 +58,9 @@ def assign_roles(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, li
 def _seen_by_init(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, set[str]]:
     """The images that the starting weights were trained on, and the identities."""
     seen, identities = pd.Series(False, table.index), set()
-    for trained in _training_images(settings.init):
+    for trained in training_images(Run.open(settings.init)) if settings.init else ():
         shared = copies_of(table, trained) | rows_in(table, trained[trained["digest"] == ""], ["path", "identity"])
         if shared.any():  # otherwise it is another collection, where a name such as 0001 means someone else
             seen |= shared
             identities |= {*table["identity"][shared], *trained["identity"]}
     return seen, identities - {""}
-
-
-def _training_images(init: str | None) -> list[pd.DataFrame]:
-    """Those of the run, and of the runs that it started from as far as they are still there."""
-    tables, visited = [], set()
-    with suppress(InputError):
-        while init and init not in visited:
-            visited.add(init)
-            run = Run.open(init)
-            if read_status(run).epochs_done:
-                both = pd.concat([read_images(run), read_labelled_images(run)])  # before any verdict, and after
-                tables.append(both[(both["role"] == "train") & (both["identity"] != "")])
-            init = read_settings(run.settings_file).init
-    return tables

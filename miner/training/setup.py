@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from miner.data.words import count_of
 from miner.errors import InputError
 from miner.loops.labels import training_labels
 from miner.mining.cancelling import in_background
@@ -23,6 +24,7 @@ from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 from miner.training.auto_settings import choose_network, choose_training
 from miner.training.dataset import Dataset, load_dataset, read_catalogs
+from miner.training.initial_run import dropped_preparation
 from miner.training.learner import Learner
 from miner.training.recorded_dataset import load_recorded, recorded_catalogs
 
@@ -77,7 +79,7 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
     session.report(
         "state",
         f"{start} on {describe_device(device)}: {len(trainable):,} {kind} of {identities:,} identities, "
-        f"{settings.backbone} at {settings.size}, {settings.epochs} epochs in all.",
+        f"{settings.backbone} at {settings.size}, {count_of(settings.epochs or 0, 'epoch')} in all.",
     )
     return Prepared(settings, dataset, learner, pair_miner)
 
@@ -105,6 +107,8 @@ def _network_and_data(
     else:
         dataset = load_dataset(catalogs, settings, channels, progress)
         record_images(run, dataset.table)
+        for warning in dropped_preparation(settings.init, dataset.table) if settings.init else ():
+            session.report("warning", warning)
     for note in dataset.notes:
         session.report("note", note)
     _store_thumbnails(session, dataset)

@@ -71,6 +71,12 @@ def test_an_error_in_the_step_fails_the_run(train, example, tiny_data, tmp_path,
     assert read_status(Run.open(tmp_path / "run")).error.startswith("ZeroDivisionError")
 
 
+def test_epochs_that_are_cut_short_stay_random_until_every_identity_has_been_seen(tiny_data, tmp_path):
+    lightning(tiny_data, tmp_path / "run", 8, limit_train_batches=1)
+    modes = read_epochs(Run.open(tmp_path / "run"))["mode"].tolist()
+    assert len(modes) == 8 and modes[:2] == ["random"] * 2 and modes[-1] == "lap"
+
+
 def test_two_processes_share_each_epoch_and_stop_together(torchrun, tiny_data, tmp_path, start_miner):
     launcher = start_miner(torchrun("-m", "tests.callbacks.test_trainers", tiny_data, tmp_path))
     for name in ("hugging_face", "lightning"):

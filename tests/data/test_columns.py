@@ -101,6 +101,12 @@ def test_unused_boxes_get_a_note_whose_flag_uses_them(write, headings, cells):
     assert read(file, box_columns=chosen).crops()[0][1] == (10, 20, 50, 60)
 
 
+def test_a_column_that_divides_each_class_may_be_the_identity(write):
+    rows = (f"{image}.jpg,{'cat' if image < 4 else 'dog'},tag{image // 2}" for image in range(8))
+    (note,) = read(write("image,class,tag\n" + "\n".join(rows))).notes
+    assert "'tag'" in note and "--identity-column" in note
+
+
 def test_the_inspection_lists_each_columns_role_and_the_encoding(write):
     text = ",Photo,Animal,file name,Side,Notes,Notes,\n0,x/a.jpg,Søren,a.jpg,left,54°N,Léa,\n"
     catalog = read(write(text.encode("cp1252")), view="side", image_column="Photo")

@@ -73,6 +73,10 @@ def test_a_restored_miner_gives_the_same_batches():
 def test_errors_name_the_argument():
     with pytest.raises(InputError, match="batch_size"):
         miner.PairSampler(miner.PairMiner(LABELS), batch_size=3)
+    with pytest.raises(InputError, match="has 91 items, but there are 90 labels"):
+        miner.PairLoader(range(91), miner.PairMiner(LABELS))
+    with pytest.raises(InputError, match="takes no shuffle"):
+        miner.PairLoader(range(90), miner.PairMiner(LABELS), shuffle=True)
     with pytest.raises(InputError, match="step"):
         miner.PairSampler(miner.PairMiner(LABELS)).indices_tuple(0)
 

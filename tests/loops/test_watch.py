@@ -149,6 +149,12 @@ def test_a_loop_can_record_all_that_the_built_in_trainer_does(tmp_path):
     np.testing.assert_allclose(read_results(run, 3)["different_cost"][pairs["a"]], as_trained, atol=1e-5)
 
 
+@pytest.mark.parametrize("validation", [range(8), np.arange(25) < 8, [1] * 8 + [0] * 17])
+def test_validation_is_positions_or_a_mask_of_any_type(validation, tmp_path):
+    with watch(tmp_path, validation=validation) as monitor:
+        assert np.flatnonzero(monitor.images["role"] == "val").tolist() == list(range(8))
+
+
 def test_a_ready_matrix_of_any_range_is_recorded_with_no_saturation(tmp_path):
     matrix = 500 + 100 * np.random.default_rng(0).random((25, 25))
     with watch(tmp_path) as monitor:

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from miner.cli import main
 from miner.data.leaks import copies_of
 from miner.errors import InputError
 from miner.runs.events import read_events
 from miner.runs.history import read_images
+from miner.runs.run import Run
+from miner.runs.settings import read_settings
 from miner.runs.status import read_status
 from tests.sample_data import quick_settings, train_here, write_folder
 
@@ -59,3 +62,19 @@ def test_init_holds_out_only_identities_that_its_run_never_trained_on(trained_ru
     everything = started_from(trained_run, "everything", val_fraction=0, epochs=1)
     with pytest.raises(InputError, match="trained on every identity"):
         started_from(everything, "nothing left")
+
+
+def test_init_reads_the_same_data_as_its_run_did_and_warns_on_other_data(tiny_data, tmp_path, capsys):
+    def train(data, name, *flags):
+        assert main(list(map(str, ["train", data, "--run", tmp_path / name, "--epochs", 0, *flags]))) == 0
+        return Run.open(tmp_path / name)
+
+    rows = (f"{file.relative_to(tiny_data)},2,2,20,20\n" for file in tiny_data.rglob("*.png"))
+    (tmp_path / "boxes.csv").write_text("Image,x0,y0,x1,y1\n" + "".join(rows))
+    first = train(tiny_data, "first", "--boxes", tmp_path / "boxes.csv", "--box-margin", 0, "--size", 16)
+    second = train(tiny_data, "second", "--init", first.folder)
+    assert (read_images(second)["x1"] == 20).all() and read_settings(second.settings_file).box_margin == 0
+    assert "had boxes" not in capsys.readouterr().err
+    third = train(write_folder(tmp_path / "other", 4, 3, seed=3), "third", "--init", first.folder, "--box-margin", 0.05)
+    assert "had boxes, and these images have none" in capsys.readouterr().err
+    assert read_settings(third.settings_file).box_margin == 0.05

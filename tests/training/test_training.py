@@ -162,7 +162,10 @@ def test_a_stop_while_a_resume_starts_keeps_its_new_total(run_copy):
 
 
 def test_stray_files_among_the_checkpoints_stay(run_copy):
-    strays = [run_copy.checkpoints_folder / name for name in ("1 of my notes.txt", "000001.safetensors.bak")]
+    strays = [
+        run_copy.checkpoints_folder / name
+        for name in ("1 of my notes.txt", "000001.safetensors.bak", "000100.safetensors")
+    ]
     for stray in strays:
         stray.write_text("mine")
     assert read_status(train_here(run_copy, epochs=5)).state == "finished"

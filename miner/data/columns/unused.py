@@ -16,6 +16,7 @@ _TAG_HEADINGS = {
     "view": ("view", "viewpoint", "side", "flank", "orientation"),
     "encounter": ("encounter", "encounterid", "video", "burst", "sequence", "camera", "cameraid", "camid"),
 }
+_CLASS_HEADINGS = ("class", "classid", "label", "animal")
 _FOLD = re.compile(r"(k|cv)?fold(id|\d*)")
 
 
@@ -52,4 +53,15 @@ def _advice(cells: pd.Series, names: pd.Series, sheet: Sheet, options: DataOptio
     for tag, headings in _TAG_HEADINGS.items():
         if heading in headings and not getattr(options, tag):
             return f". If it gives the {tag}, name it with --{tag}."
+    if not options.identity_column and _divides_a_class(cells, sheet):
+        return ", though it divides each class further. If it gives the individuals, name it with --identity-column."
     return ""
+
+
+def _divides_a_class(cells: pd.Series, sheet: Sheet) -> bool:
+    """A column named class or label may hold the species."""
+    for classes in sheet.columns([name for name in sheet.roles.get("identity", ()) if plain(name) in _CLASS_HEADINGS]):
+        classes = classes[cells.index]
+        finer = 2 * classes.nunique() <= cells.nunique() < len(cells)
+        return finer and bool((classes.groupby(cells).nunique() == 1).all())
+    return False
