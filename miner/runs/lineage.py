@@ -1,7 +1,6 @@
-"""What a run's weights have been trained on, in it and in the runs that it started from."""
+"""The images that a run's weights were trained on, also in the runs that it started from."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import pandas as pd
 
@@ -13,16 +12,20 @@ from miner.runs.status import read_status
 from miner.runs.verdicts import read_labelled_images
 
 
-def training_images(run: Run) -> list[pd.DataFrame]:
-    """A table for the run and for each `--init` ancestor that is still there. One that trained no epoch has none."""
-    tables, visited = [], set[Path]()
+def training_images(run: Run) -> pd.DataFrame:
+    """Those that train before any verdict, and then those that do after, so most come twice."""
+    both = pd.concat([read_images(run), read_labelled_images(run)], ignore_index=True)
+    return both[(both["role"] == "train") & (both["identity"] != "")]
+
+
+def inherited_training_images(init: str | None) -> list[pd.DataFrame]:
+    """Those of the --init run, and of the runs that it started from as far as they are still there."""
+    tables, visited = [], set()
     with suppress(InputError):
-        while run.folder not in visited:
-            visited.add(run.folder)
-            if read_status(run).epochs_done:
-                both = pd.concat([read_images(run), read_labelled_images(run)])  # before any verdict, and after
-                tables.append(both[(both["role"] == "train") & (both["identity"] != "")])
-            if not (init := run.settings_file.exists() and read_settings(run.settings_file).init):
-                break
+        while init and init not in visited:
+            visited.add(init)
             run = Run.open(init)
+            if read_status(run).epochs_done:
+                tables.append(training_images(run))
+            init = read_settings(run.settings_file).init
     return tables

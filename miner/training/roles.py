@@ -6,8 +6,7 @@ from miner.data.leaks import copies_of, rows_in
 from miner.data.splits import plan_split
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
-from miner.runs.lineage import training_images
-from miner.runs.run import Run
+from miner.runs.lineage import inherited_training_images
 from miner.runs.settings import Settings
 from miner.scoring.protocols import Matches, plan_protocol
 
@@ -58,7 +57,7 @@ def assign_roles(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, li
 def _seen_by_init(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, set[str]]:
     """The images that the starting weights were trained on, and the identities."""
     seen, identities = pd.Series(False, table.index), set()
-    for trained in training_images(Run.open(settings.init)) if settings.init else ():
+    for trained in inherited_training_images(settings.init):
         shared = copies_of(table, trained) | rows_in(table, trained[trained["digest"] == ""], ["path", "identity"])
         if shared.any():  # otherwise it is another collection, where a name such as 0001 means someone else
             seen |= shared
