@@ -221,8 +221,17 @@ class PairMiner:
         """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
         latest = self._latest("survey")
         self._add_new_participants(checkpoint or never_cancel)
-        fit_range = self.metric == "custom"
-        return survey(latest.costs, latest.embeddings, self._trainable, checkpoint or never_cancel, fit_range=fit_range)
+        result, warm = survey(
+            latest.costs,
+            latest.embeddings,
+            self._trainable,
+            checkpoint or never_cancel,
+            fit_range=self.metric == "custom",
+            for_auction=latest.is_unused and self._mode == "lap" and self._hardness == 1 and self._solver != "lapjv",
+        )
+        if warm:
+            latest.start_from_scan(self.participants, self._trainable.exclusions.take(self.participants), warm)
+        return result
 
     def hardness_of_noise(self, width: float) -> float:
         """The hardness that adds uniform noise of this width to the last refresh's costs."""

@@ -74,4 +74,4 @@ class WarmStart(NamedTuple):
     costs: np.ndarray
     row_bounds: np.ndarray
     column_bounds: np.ndarray
-    prices: np.ndarray
+    prices: np.ndarray  # Empty if there has only been a scan, and no solve.

@@ -48,6 +48,14 @@ class Refresh:
     def replace_costs(self, costs: PrecomputedCosts) -> None:
         self.costs, self._last = costs, None
 
+    @property
+    def is_unused(self) -> bool:
+        return not self._used.size
+
+    def start_from_scan(self, scanned: np.ndarray, exclusions: Exclusions, warm: WarmStart) -> None:
+        """Spares the first solve its own scan, if that has no noise and the same images."""
+        self._last = _LastSolve(np.stack([scanned, exclusions.classes, exclusions.groups]), 1.0, np.float32(0), warm)
+
     def mine(
         self,
         active: np.ndarray,

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from miner.mining import dense
 from miner.mining.arrays import is_tensor, run_starts, slices, spread_evenly
 from miner.mining.auction.compiling import compile_for
 from miner.mining.cancelling import CancelCheck
 from miner.mining.histograms import BINS, UNIT_RANGE, CostRange, bin_edges, count_costs, fitted_range
 from miner.mining.ordering import look_alike_order
 from miner.mining.participants import TrainableImages
-from miner.mining.problem import Overlay, Problem
+from miner.mining.problem import Overlay, Problem, WarmStart
 from miner.mining.sources import CELLS_AT_ONCE, Costs, EmbeddingCosts, PrecomputedCosts
 
 PICTURE_SIZE = 512
@@ -49,7 +50,9 @@ def survey(
     check_cancel: CancelCheck,
     *,
     fit_range: bool,
-) -> CostSurvey:
+    for_auction: bool,
+) -> tuple[CostSurvey, WarmStart | None]:
+    """With `for_auction` the scan keeps more cells, so that a solve with no noise can start from it."""
     active = trainable.participants  # Until the result is put together, positions are within these.
     identities, overlay = trainable.identities[active], Overlay.of(trainable.exclusions.take(active))
     problem = Problem(costs.take(active), overlay)
@@ -59,14 +62,15 @@ def survey(
     pictures = _Picture(order), _Picture(identity_order)
     nearest = np.full((len(trainable.identities), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
-    cells, cell_costs = _scan(problem, order, pictures, check_cancel)
+    for_auction = for_auction and not dense.suits(problem) and overlay.exclusions.tightened() is overlay.exclusions
+    cells, cell_costs, warm = _scan(problem, order, pictures, check_cancel, for_auction=for_auction)
     nearest[active[order]] = np.where(cell_costs < np.inf, active[cells], -1)
     nearest_costs[active[order]] = cell_costs
     matching, matching_cells = _sample_matching(problem.costs, identities, order)
     cost_range = UNIT_RANGE
     if fit_range:
         cost_range = fitted_range(_sampled_rows(problem.costs, overlay), np.r_[matching, cell_costs[:, 0]])
-    return CostSurvey(
+    result = CostSurvey(
         order=active[order],
         picture=pictures[0].least,
         identity_order=active[identity_order],
@@ -77,6 +81,7 @@ def survey(
         nearest=nearest,
         nearest_costs=nearest_costs,
     )
+    return result, warm
 
 
 def _sampled_rows(costs: Costs, overlay: Overlay) -> np.ndarray:
@@ -119,20 +124,32 @@ class _Picture:
 
 
 def _scan(
-    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], check_cancel: CancelCheck
-) -> tuple[np.ndarray, np.ndarray]:
+    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], check_cancel: CancelCheck, *, for_auction: bool
+) -> tuple[np.ndarray, np.ndarray, WarmStart | None]:
     """The one pass over the matrix. It fills the pictures, and returns each row's nearest cells and their costs."""
-    compile_for(problem, check_cancel, solving=False)
+    compile_for(problem, check_cancel, solving=for_auction)
     from miner.mining.auction.scan import Scanner
+    from miner.mining.auction.shortlist import SAMPLED_CELLS
+    from miner.mining.auction.solve import after_first_scan, shortlist_length
 
     def add_to_pictures(rows: np.ndarray, costs: Any) -> None:
         for picture in pictures:
             picture.add(rows, costs)
 
-    found = Scanner(problem, check_cancel, add_to_pictures).scan(rows, np.zeros(len(rows)), NEAREST, 0.0, columns=False)
-    costs = np.where(found.cells >= 0, found.costs, np.inf)
-    cells, costs = _reordered(np.lexsort((found.cells, costs)), found.cells, costs)
-    costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf  # A sampled cell may repeat one of the best.
+    count = shortlist_length(len(rows)) if for_auction else NEAREST
+    found = Scanner(problem, check_cancel, add_to_pictures).scan(rows, np.zeros(len(rows)), count, 0.0, columns=False)
+    parts = (found[part] for part in slices(len(rows), CELLS_AT_ONCE // found.cells.shape[1]))
+    nearest = [_nearest(part.cells, part.costs, repeats=SAMPLED_CELLS) for part in parts]
+    cells, costs = map(np.concatenate, zip(*nearest, strict=True))
+    return cells, costs, after_first_scan(found) if for_auction else None
+
+
+def _nearest(cells: np.ndarray, costs: np.ndarray, repeats: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cheapest distinct cells of each shortlist, in which up to `repeats` sampled cells may repeat others."""
+    costs = np.where(cells >= 0, costs, np.inf)
+    cells, costs = _reordered(np.argpartition(costs, NEAREST + repeats)[:, : NEAREST + repeats], cells, costs)
+    cells, costs = _reordered(np.lexsort((cells, costs)), cells, costs)
+    costs[:, 1:][cells[:, 1:] == cells[:, :-1]] = np.inf
     return _reordered(np.argsort(costs, kind="stable")[:, :NEAREST], cells, costs)
 
 

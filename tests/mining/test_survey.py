@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from miner.mining.auction.scan import Scanner
 from miner.mining.pair_miner import PairMiner
 from tests.mining.checks import Cancelled, cancel_at, clustered, exact_costs
 
@@ -78,3 +79,38 @@ def test_large_survey_and_epoch_build_no_matrix():
     assert peak < 4 * size**2 / 2
     assert survey.different_counts.sum() == pytest.approx(size * (size - 30), rel=1e-4)
     assert survey.matching_counts.sum() == pytest.approx(size * 29, rel=1e-3)
+
+
+@pytest.mark.parametrize("cost", ["cosine", head])
+def test_the_first_solve_starts_from_the_surveys_scan(scanner, cost, monkeypatch):
+    labels, embeddings = clustered([1, 2, 3, 5, 24] * 20)
+    surveyed, plain, restored = (PairMiner(labels, cost=cost, hardness=1) for _ in range(3))
+    for miner in (surveyed, plain):
+        miner.refresh(embeddings)
+    surveyed.survey()
+    restored.load_state_dict(surveyed.state_dict())
+    lines, scan = [], Scanner.scan
+    monkeypatch.setattr(
+        Scanner, "scan", lambda self, some, *a, **k: lines.append(len(some)) or scan(self, some, *a, **k)
+    )
+
+    def solved(miner):
+        lines.clear()
+        return miner.next_epoch(), sum(lines)
+
+    (expected, all_lines), (pairs, fewer_lines) = solved(plain), solved(surveyed)
+    assert fewer_lines <= all_lines - 0.9 * len(plain.participants)
+    assert pairs.different_costs.sum() == pytest.approx(expected.different_costs.sum(), abs=1e-3)
+    assert np.array_equal(restored.next_epoch().different, pairs.different)
+
+
+def test_the_surveys_scan_is_dropped_when_the_problem_changes():
+    labels, embeddings = clustered([2, 3, 5] * 20)
+    for change in (lambda miner: miner.relabel(labels // 2), lambda miner: setattr(miner, "hardness", 0.5)):
+        surveyed, plain = (PairMiner(labels, hardness=1) for _ in range(2))
+        for miner in (surveyed, plain):
+            miner.refresh(embeddings)
+        surveyed.survey()
+        for miner in (surveyed, plain):
+            change(miner)
+        assert np.array_equal(surveyed.next_epoch().different, plain.next_epoch().different)

@@ -15,6 +15,7 @@ from miner.mining.auction.feasibility import bottleneck, completed, too_few_colu
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.paths import augment
 from miner.mining.auction.scan import Scanner
+from miner.mining.auction.shortlist import Shortlists
 from miner.mining.cancelling import CancelCheck
 from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
@@ -57,6 +58,17 @@ def solve_with_duals(problem: Problem, check_cancel: CancelCheck) -> tuple[np.nd
         augment(auction.graph, auction.prices, auction.assigned, check_cancel)
 
 
+def shortlist_length(size: int) -> int:
+    return min(max(size // _ROWS_PER_CELL, _FEWEST_CELLS), _MOST_CELLS)
+
+
+def after_first_scan(rows: Shortlists) -> WarmStart:
+    """What a cold solve knows after its first scan, from someone else's scan of all rows with no offsets."""
+    size = len(rows.lines)
+    limits = rows.limits[np.argsort(rows.lines)]
+    return WarmStart(*Graph.empty(size).joined(rows, columns=False), limits, np.zeros(size), prices=np.empty(0))
+
+
 def _solved(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -> "_Auction":
     auction = _Auction(problem, check_cancel)
     if warm is None:
@@ -88,7 +100,7 @@ class _Auction:
     def __init__(self, problem: Problem, check_cancel: CancelCheck) -> None:
         self.problem, self.check_cancel, self.size = problem, check_cancel, len(problem)
         self.scanner = Scanner(problem, check_cancel)
-        self.count = min(max(self.size // _ROWS_PER_CELL, _FEWEST_CELLS), _MOST_CELLS)
+        self.count = shortlist_length(self.size)
         self.graph = Graph.empty(self.size)
         self.bounds = Bounds(np.empty(0), np.empty(0))
         self.prices, self.assigned = np.zeros(self.size), np.full(self.size, -1)
@@ -97,6 +109,9 @@ class _Auction:
 
     def start_cold(self) -> None:
         self.scan_everything(0.0)
+        self.scan_rare_columns()
+
+    def scan_rare_columns(self) -> None:
         listings = np.bincount(self.graph.columns, minlength=self.size)
         rare = np.flatnonzero(listings < _RARE * listings.mean())
         self.raise_bounds(rare, self.count, 0.0, columns=True)
@@ -106,7 +121,11 @@ class _Auction:
         if self.problem.overlay:
             self.graph = self.graph.without(self.problem.overlay.used)
         self.bounds = Bounds(warm.row_bounds.copy(), warm.column_bounds.copy())
-        self.prices = warm.prices.copy()
+        if len(warm.prices):
+            self.prices = warm.prices.copy()
+        else:  # It goes on exactly as a cold solve would.
+            self.scanner.lines_read = self.size
+            self.scan_rare_columns()
 
     def make_feasible(self) -> None:
         """Adds cells until the graph holds a full assignment, or raises Infeasible."""
