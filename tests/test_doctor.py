@@ -30,6 +30,11 @@ def test_what_would_stop_training_is_named_and_the_rest_still_reported(capsys, t
     assert "PAIR_MINER_CACHE" in report["cache"]["text"]
 
 
+def test_a_mistyped_device_is_bad_input(capsys):
+    assert main(["doctor", "--device", "gpu"]) == 2
+    assert "no device 'gpu'" in capsys.readouterr().err
+
+
 def test_silently_wrong_results_fail_their_checks(monkeypatch):
     forward, fill = Embedder.forward, scan.fill
 

@@ -36,9 +36,11 @@ def examine(device: str) -> Iterator[Finding]:
 
 def _examine_device(name: str) -> Iterator[Finding]:
     from miner.doctor.checks import CHECKS
-    from miner.model.devices import pick_device
+    from miner.model.devices import parse_device, pick_device
     from miner.model.gpu_advice import why_no_gpu
 
+    if name != "auto":
+        parse_device(name)  # A mistyped name says nothing about the machine, so it is bad input and no finding.
     yield _attempt("driver", _driver, otherwise="warning")
     yield _attempt("devices", _devices, otherwise="warning")
     yield (chosen := _attempt("device", partial(_chosen_device, name)))

@@ -29,6 +29,7 @@ from miner.mining.sources import (
     evaluate,
     ready_costs,
     scanning_device,
+    warn_of_similarities,
 )
 from miner.mining.survey import CostSurvey, survey
 from miner.names import MODES
@@ -181,7 +182,9 @@ class PairMiner:
         """
         array = None if embeddings is None else self._checked(embeddings, self._size, "label")
         if costs is not None:
-            stored: PrecomputedCosts | None = self._checked_costs(ready_costs(costs, self._size))
+            matrix = ready_costs(costs, self._size)
+            warn_of_similarities(matrix, self._trainable.identities)
+            stored: PrecomputedCosts | None = self._checked_costs(matrix)
         else:
             if array is None and self._gathered:
                 array = self._gathered.complete(self._trainable.identities, self.participants)

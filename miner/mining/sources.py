@@ -1,5 +1,6 @@
 """Where costs come from: a stored matrix, or embeddings multiplied block by block."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -7,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from miner.errors import InputError
-from miner.mining.arrays import as_real_array, is_tensor, slices
+from miner.mining.arrays import as_real_array, is_tensor, slices, spread_evenly
 from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_block_costs, unit_pair_costs
 from miner.mining.participants import Exclusions
@@ -18,6 +19,7 @@ MAX_STORED_IMAGES = 20_000
 CELLS_AT_ONCE = 2**21
 _LARGEST_COST = 1e30  # Costs with noise added, and their sums, must fit in float32.
 _PROBABILITY_ERROR = 1e-5
+_SAMPLED_ROWS, _FEWEST_MATCHES = 64, 10
 _COSINE_ERROR = 2.5e-7  # Of a cosine cost from a float32 product.
 _HEAD_BLOCK = (32, 256)  # A learned head may hold thousands of activations for each cell.
 
@@ -104,6 +106,26 @@ def ready_costs(costs: Any, size: int) -> PrecomputedCosts:
     for part in slices(size, CELLS_AT_ONCE // size):
         copy[part] = _checked_rows(matrix[part], "costs", np.arange(size)[part], np.arange(size))
     return PrecomputedCosts(np.arange(size), copy)
+
+
+def warn_of_similarities(costs: PrecomputedCosts, identities: np.ndarray) -> None:
+    """Warns if matches cost more than impostors. It is no error, as an untrained head can start that way round."""
+    known = np.flatnonzero(identities >= 0)
+    rows = known[spread_evenly(len(known), _SAMPLED_ROWS)]
+    block, same = costs.matrix[np.ix_(rows, known)], identities[rows, None] == identities[known]
+    impostors = np.sort(block[~same & (block < np.inf)])
+    matches = block[same & (rows[:, None] != known)]
+    # Programs forbid same-identity cells with one large value, or with any that is far above the real costs.
+    if len(impostors) and len(np.unique(matches)) > _FEWEST_MATCHES:
+        usual = impostors[9 * len(impostors) // 10]
+        matches = matches[matches <= usual + 10 * (usual - impostors[0])]
+        share = np.searchsorted(impostors, matches).sum() / (len(impostors) * max(len(matches), 1))
+        if share > 0.8:
+            warnings.warn(
+                f"costs: a matching pair costs more than a different one {share:.0%} of the time, so these look like "
+                "similarities, and the easiest pairs would be mined. Low must mean hard: pass -scores",
+                stacklevel=3,
+            )
 
 
 def check_probabilities(costs: PrecomputedCosts, exclusions: Exclusions) -> None:

@@ -77,6 +77,7 @@ def chosen_epoch(run: Run) -> tuple[int, str]:
     epoch, which = (status.best_epoch, "best") if status.best_epoch else (status.epochs_done, "last")
     if not run.checkpoint_file(epoch).exists() and (status.own_loop or not epoch):
         cause = "it was recorded from your own loop" if status.own_loop else "its miner has not got that far"
+        cause = "it is an audit of embeddings, and has no model" if status.audit else cause
         raise RunError(f"{run.folder} has no checkpoint: {cause}.")
     return epoch, f"{which} (epoch {epoch})"
 

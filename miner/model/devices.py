@@ -13,10 +13,9 @@ def pick_device(name: str) -> torch.device:
     if name == "auto":
         has_cuda = torch.cuda.is_available() and cuda_build_fits(0)
         name = "cuda" if has_cuda else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        device = torch.device(name)
-    except RuntimeError as error:
-        raise InputError(f"There is no device {name!r}. Use auto, cpu, mps, cuda or cuda:N.") from error
+    device = parse_device(name)
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise InputError("The device 'mps' cannot be used: it needs an Apple silicon Mac with a recent macOS.")
     if device.type == "cuda":
         device = _own_gpu(first=device.index or 0)
     try:
@@ -27,6 +26,13 @@ def pick_device(name: str) -> torch.device:
         cause = str(error).splitlines()[0][:160]
         raise InputError(f"The device {name!r} cannot be used ({cause}). --device cpu trains without it.") from error
     return device
+
+
+def parse_device(name: str) -> torch.device:
+    try:
+        return torch.device(name)
+    except RuntimeError as error:
+        raise InputError(f"There is no device {name!r}. Use auto, cpu, mps, cuda or cuda:N.") from error
 
 
 def describe_device(device: torch.device) -> str:

@@ -29,6 +29,9 @@ class Backbone(NamedTuple):
 
 
 def pretrained_backbone(name: str, width: int, height: int) -> Backbone:
+    is_path = Path(name).is_absolute() or name.startswith((".", "~"))
+    if is_path and not Path(name).is_dir():
+        raise InputError(f"The backbone's folder {name} is not there, and training from its first weights needs it.")
     try:
         if not Path(name).is_dir() and "/" not in name:
             return _timm_by_name(name, width, height)

@@ -115,6 +115,19 @@ def test_a_bad_matrix_is_named(costs, cause):
     assert not miner.has_costs
 
 
+@pytest.mark.filterwarnings("error")
+def test_similarities_given_as_costs_get_a_warning_and_marked_matches_do_not():
+    with pytest.warns(UserWarning, match="look like similarities"):
+        given(1 - COSTS)
+    for costs in (
+        COSTS,
+        np.where(SAME, 1, COSTS),
+        COSTS + 1e4 * (SAME | (COSTS < 0.25)),
+        np.where(SAME, np.inf, COSTS),
+    ):
+        given(costs)
+
+
 def test_a_ready_matrix_needs_no_torch():
     code = """
 import sys, numpy as np, miner

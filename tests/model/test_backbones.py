@@ -102,6 +102,7 @@ def test_a_users_function_is_used_as_written(tmp_path):
     [
         ("no_such_package.models:build", "cannot find the backbone's module no_such_package.*PYTHONPATH"),
         ("src/models.py:build", "a module and not a file: models:function"),
+        ("./moved/away", "folder ./moved/away is not there"),
         ("os:getcwd", "standard library"),
         (f"{OWN}:missing", "no attribute 'missing'"),
         (f"{OWN}:broken", r"KeyError: 'weights' \(.*own_backbones.py, line \d+\)"),
@@ -110,7 +111,7 @@ def test_a_users_function_is_used_as_written(tmp_path):
         (f"{OWN}:grey", "cannot take 32x32 images.*channels"),
     ],
 )
-def test_a_bad_function_is_named(backbone, cause):
+def test_a_bad_backbone_is_named(backbone, cause):
     with pytest.raises(InputError, match=cause):
         new_network(backbone, (32, 32), 3)
 

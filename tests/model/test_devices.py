@@ -103,6 +103,9 @@ def test_mps_is_spared_what_it_gets_wrong():
     assert not (mps.channels_last or mps.pinned_memory or mps.half_precision)
 
 
-def test_an_unknown_device_is_named():
+def test_an_unknown_or_absent_device_is_named(machine):
+    machine()
+    with pytest.raises(InputError, match="needs an Apple silicon Mac"):
+        pick_device("mps")
     with pytest.raises(InputError, match="no device 'abacus'"):
         pick_device("abacus")
