@@ -51,7 +51,7 @@ def test_mistakes(scored, visit):
     expect(listed).to_have_count(6)
     tab.keyboard.press("ArrowRight")
     expect(listed).to_have_count(1)
-    choose("Compared with", "The untrained model")
+    choose("Compared with", "Before training")
     press(tab, "Broken 1")
     shows(6)
     press(tab, "Fixed 3")
@@ -77,7 +77,7 @@ def test_mistakes(scored, visit):
 
     press(tab, "← Earlier")
     expect(tab.get_by_text("misses none of 7")).to_be_visible()
-    choose("Gallery", "Large")
+    choose("Gallery", "Large: with training images")
     shows(0, 1)
     press(tab, "← Earlier")
     expect(tab.locator(".pm-finding")).to_contain_text("Before training")
@@ -136,7 +136,7 @@ def test_the_map_and_an_explanation(visit, run):
 
 
 def test_a_miner_that_outruns_the_map_leaves_the_selection_alone(visit, live):
-    tab = visit("Map?run=live&colour=split", slowdown=2)
+    tab = visit("Map?run=live&colour=split")
     tab.wait_for_selector(".pm-map canvas")
     lasso_all(tab)
     expect(tab.locator(".pm-map-selection")).to_contain_text("images of")

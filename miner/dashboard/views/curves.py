@@ -61,7 +61,7 @@ def _scores_chart(view: RunView, curves: Curves) -> Chart:
     sentences = [
         f"Scored on {view.status.validation}." * bool(view.status.validation),
         "The large gallery adds training images." * ("precision_at_1_with_distractors" in curves.scores),
-        "Epoch 0 is before training." * bool(curves.untrained),
+        "Epoch 0 is before training." if curves.untrained else "This run has no score from before training.",
         "The band is precision@1's 95% interval." if len(intervals) > 1 else "Higher is better.",
     ]
     meanings = [

@@ -21,7 +21,7 @@ FORMAT_1 = (
     "It was recorded in run format 1, which kept whether each image was missed, but not its rank or its closest "
     "matches. Epochs that you train from now on keep them."
 )
-GALLERIES = {"validation": "Validation", "distractors": "Large"}
+GALLERIES = {"validation": "Validation", "distractors": "Large: with training images"}
 UNTRAINED = "untrained"
 MOST_NAMES_OFFERED = 10_000
 _RESETS = ("page",)
@@ -98,7 +98,7 @@ def chosen_reference(view: RunView, epoch: int, with_distractors: bool) -> Refer
 
 
 def reference_menu(view: RunView, epoch: int) -> None:
-    choices = {("", ""): "The epoch before", ("", UNTRAINED): "The untrained model"}
+    choices = {("", ""): "The epoch before", ("", UNTRAINED): "Before training"}
     choices |= {(name, ""): f"Run {name}" for name in read_selection(view.run.name).states if name != view.run.name}
     chosen = (url.text("with"), "" if url.text("with") or url.text("since") != UNTRAINED else UNTRAINED)
     rows = (
@@ -121,7 +121,7 @@ def gallery_menu(view: RunView, epoch: int) -> None:
         link("pm-choice", words, to={"gallery": key, "page": None}, aria_current=key == chosen and "true")
         for key, words in GALLERIES.items()
     )
-    clickable("gallery-menu", url.menu("Gallery", GALLERIES[chosen], rows), width="content")
+    clickable("gallery-menu", url.menu("Gallery", GALLERIES[chosen].partition(":")[0], rows), width="content")
 
 
 def choose_list(outcome: Outcome, changed: pd.DataFrame, reference: Reference | None) -> np.ndarray:
