@@ -50,7 +50,7 @@ def test_inspect_reads_a_kaggle_file_without_its_images(tmp_path):
         ("train {data} --run {run}", "never overwritten"),
         ("train {data}/nowhere --run {new}", "no file or folder"),
         ("train {data} --run {new} --hardness 2", "hardness must be from 0 to 1"),
-        ("train {data} --run {new} --device abacus", "'abacus' cannot be used"),
+        ("train {data} --run {new} --device abacus", "no device 'abacus'"),
         ("train {data} --run {new} --backbone no_such_net", "--backbone builtin"),
         ("train {data} --run {new} --init {run} --size 64", "take 32x32 images"),
         ("train --run {new} --config {data}/nowhere.toml", "nowhere.toml"),
