@@ -77,11 +77,13 @@ class Peer:
 LIBRARY, GRAPH, MEMORY = "pytorch-metric-learning", "graph sampling", "cross-batch memory"
 PEERS = {
     "supervised-contrastive": Peer(
-        LIBRARY, supervised_contrastive, [{"m": m, "temperature": t} for m, t in ((2, 0.07), (2, 0.1), (4, 0.1))]
+        LIBRARY,
+        supervised_contrastive,
+        [{"m": m, "temperature": t} for m, t in ((2, 0.07), (2, 0.1), (2, 0.14), (4, 0.1))],
     ),
-    "batch-hard": Peer(LIBRARY, batch_hard, [{"m": 2, "margin": margin} for margin in (0.1, 0.3)]),
+    "batch-hard": Peer(LIBRARY, batch_hard, [{"m": 2, "margin": margin} for margin in (0.1, 0.3, 0.5)]),
     "multi-similarity": Peer(LIBRARY, multi_similarity, [{"m": m, "beta": 15} for m in (2, 4)]),
-    "arcface": Peer(LIBRARY, arcface, [{"m": 2, "margin": 10, "scale": scale} for scale in (16, 32)]),
+    "arcface": Peer(LIBRARY, arcface, [{"m": 2, "margin": 10, "scale": scale} for scale in (10, 16, 32)]),
     "graph": Peer(
         GRAPH,
         our_loss,

@@ -1,6 +1,6 @@
 """Ways to choose batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pytorch_metric_learning.samplers import MPerClassSampler
@@ -67,9 +67,12 @@ class GraphSampler(Sampler):
 
 
 class MinedPairs(Sampler):
-    """The library as the examples use it: a random first epoch, and then costs from the training batches alone."""
+    """The library as the examples use it: a random first epoch, and then costs from the training batches alone.
 
-    def __init__(self, identities: np.ndarray, settings: Settings) -> None:
+    A recipe that does not renew its costs calls `embed_all` for each refresh instead, which is not counted in passes.
+    """
+
+    def __init__(self, identities: np.ndarray, settings: Settings, embed_all: Callable[[], np.ndarray]) -> None:
         super().__init__(identities, settings)
         assert settings.hardness is not None and settings.solver and settings.batch_size and settings.refresh_every
         chained = RECIPES[settings.recipe].chained
@@ -78,14 +81,17 @@ class MinedPairs(Sampler):
             identities, settings.hardness, settings.seed, mode=settings.mode, solver=settings.solver
         )
         self._sampler = PairSampler(self._miner, settings.batch_size, chained=chained)
-        self._refresh_every, self._epochs = settings.refresh_every, 0
+        self._refresh_every, self._embed_all = settings.refresh_every, embed_all
+        self._renews = RECIPES[settings.recipe].renews_costs
+        self._epochs_to_refresh = int(self._renews)
 
     def next_batches(self) -> list[Batch]:
-        if self._miner.mode == "lap" and self._epochs and (self._epochs - 1) % self._refresh_every == 0:
-            self._miner.refresh()
-        self._epochs += 1
+        if self._miner.mode == "lap" and self._epochs_to_refresh == 0:
+            self._miner.refresh(None if self._renews else self._embed_all())
+            self._epochs_to_refresh = self._refresh_every
+        self._epochs_to_refresh -= 1
         return self._sampler.next_epoch()
 
     def update(self, images: np.ndarray, embeddings: np.ndarray) -> None:
-        if self._miner.mode == "lap":
+        if self._miner.mode == "lap" and self._renews:
             self._miner.update(images, embeddings)

@@ -90,7 +90,7 @@ def _learner_and_sampler(trial: Trial, images: Images, settings: Settings) -> tu
         loss = peer.loss(network.architecture.dimensions, names.nunique(), **options)
         sampler = peer.sampler(images.identities, settings, trial.options["m"])
     else:
-        loss, sampler = None, MinedPairs(images.identities, settings)
+        loss, sampler = None, MinedPairs(images.identities, settings, lambda: _embed(network, images))
     return Learner(network, images.pixels.__getitem__, settings, CPU, loss, identities=names), sampler
 
 

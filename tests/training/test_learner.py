@@ -8,12 +8,16 @@ from torch.nn.functional import normalize
 from miner import PairMiner, PairSampler
 from miner.data.catalog import load_catalog
 from miner.mining.batches import Batch
+from miner.model.checkpoints import Checkpoint
 from miner.model.network import new_network
+from miner.runs.history import read_epochs, read_images
 from miner.runs.settings import Settings
+from miner.runs.verdicts import add_verdict
 from miner.training.augmentation import augment
 from miner.training.auto_settings import choose_network
 from miner.training.learner import Cycle, Learner
 from miner.training.losses import ArcFaceLoss, Loss, SubCentreArcFaceLoss, Targets
+from tests.sample_data import quick_settings, train_here
 
 CPU = torch.device("cpu")
 SETTINGS = Settings(epochs=2, lr=0.01)
@@ -114,3 +118,15 @@ def test_a_short_run_is_not_reoriented(tmp_path, epochs, orientations):
         Image.fromarray(pixels[..., 0]).save(tmp_path / name / f"{pixels.sum()}.png")
     settings, _ = choose_network(Settings(epochs=epochs), load_catalog(str(tmp_path)), CPU, None)
     assert settings.orientations == orientations
+
+
+def test_an_arcface_run_resumes_after_a_merge_with_every_centre_in_its_place(tiny_data, tmp_path):
+    run = train_here((tmp_path, quick_settings(tiny_data, loss="arcface", epochs=2, val_fraction=0, size="16")))
+    before = Checkpoint.read(run.checkpoint_file(2)).groups["loss"]["centres"].flatten(1)
+    firsts = read_images(run).sort_values("identity").drop_duplicates("identity").index.tolist()
+    add_verdict(run, "same", *firsts[:2])
+    train_here(run, epochs=3)
+    after = Checkpoint.read(run.checkpoint_file(3)).groups["loss"]["centres"].flatten(1)
+    assert read_epochs(run)["labels_version"].tolist() == [0, 0, 1]
+    assert not torch.equal(after, before)
+    assert (normalize(after) @ normalize(before).T).argmax(dim=1).tolist() == list(range(len(firsts)))
