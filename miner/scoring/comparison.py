@@ -91,6 +91,8 @@ class Comparison:
 
 def compare(first: Run, second: Run) -> Comparison:
     """At the last epoch that both have finished. Runs that are not scored on the same task are refused."""
+    if first.folder.samefile(second.folder):
+        raise RunError(f"Both are the run {first.name}. Give another to compare it with, such as a fork.")
     runs = first, second
     epoch = min(read_status(run).epochs_done for run in runs)
     if not epoch:
@@ -111,7 +113,7 @@ def compare(first: Run, second: Run) -> Comparison:
     if len(leads) < 2:
         raise RunError(f"{first.name} and {second.name} validate on fewer than two identities.")
     return Comparison(
-        names=(first.name, second.name),
+        names=(first.name, second.name) if first.name != second.name else (str(first.folder), str(second.folder)),
         epoch=epoch,
         fork_epoch=fork_epoch,
         metric="MAP@R" if use_map else "precision@1",

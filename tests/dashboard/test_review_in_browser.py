@@ -70,7 +70,6 @@ def test_a_held_key_answers_one_suspect_and_undo_brings_it_back_after_a_reload(v
     assert (list(exported.columns), len(exported)) == (["Image", "Id"], 80 + COPIES - 1)
     assert read_labelled_images(run).query("role == 'excluded'")["path"].tolist() == [suspect]
 
-    tab.close()
     tab = visit("Review?run=reviewed&kind=duplicate")
     answer(tab, "Undo").click()
     expect(tab.locator(".pm-pager")).to_contain_text("2 of ")

@@ -148,3 +148,8 @@ def test_a_run_without_digests_has_its_files_read(runs):
     execute(runs[0], "UPDATE status SET uid = 'not seen before'")
     with pytest.raises(RunError, match="Cannot tell which images mined validates on"):
         compare(*runs)
+
+
+def test_a_run_is_not_compared_with_itself(trained_run):
+    with pytest.raises(RunError, match="Both are the run trained"):
+        compare(trained_run, trained_run)
