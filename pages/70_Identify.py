@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from miner.dashboard.queries.identify import has_model
 from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
@@ -18,6 +19,8 @@ with run_page("Identify", "Find out which known individual a new photo shows.") 
         empty_state("No model here", "This run was made from embeddings, so it has no model.")
     if view.status.own_loop:
         empty_state("No model here", "This run was recorded from your own loop, which keeps its own model.")
+    if not has_model(view):
+        empty_state("No model yet", "Photos can be identified once this run has finished an epoch.")
     session = identify.tab_session()
     summary = st.container(gap="xxsmall", key="optional-summary")
     key = session.uploader_key

@@ -20,6 +20,7 @@ from miner.spreadsheets import to_csv, unguarded
 
 MOST_PHOTOS = 200
 _VIEW_COLUMN = "view of this photo"  # --view is tried on the run's own data too, where it must match nothing
+_ADVICE_ON_A_FLAG = re.compile(r"[:.] give [^.]* with --\w+\.", re.IGNORECASE)
 
 
 class Photo(NamedTuple):
@@ -47,6 +48,10 @@ def model_version(view: RunView) -> ModelVersion:
     return ModelVersion(status.uid, status.best_epoch or status.epochs_done, status.labels_version)
 
 
+def has_model(view: RunView) -> bool:
+    return bool(view.status.epochs_done) or view.run.checkpoint_file(0).exists()
+
+
 def match_photos(run: Run, photos: list[Photo], side: str = "") -> Matches:
     """`side` is the view that all the photos show. Without it, a run that has views looks for them in the names."""
     if len(photos) > MOST_PHOTOS:
@@ -68,10 +73,9 @@ def match_photos(run: Run, photos: list[Photo], side: str = "") -> Matches:
         thumbnails = [None if problem else thumbnail_bytes(folder / path) for path, problem in problems]
 
     def with_own_names(text: str) -> str:
-        text = text.replace(str(listing), "your photos")
         for path, photo in zip(paths, photos, strict=True):
             text = text.replace(str(folder / path), path).replace(path, photo.name)
-        return text
+        return _ADVICE_ON_A_FLAG.sub(".", text.replace(str(listing), "your photos").replace(str(folder), "your photos"))
 
     table = table.assign(image=[photo.name for photo in photos], problem=table["problem"].map(with_own_names))
     return Matches(table, thumbnails, report | {"warnings": list(map(with_own_names, report["warnings"]))})
