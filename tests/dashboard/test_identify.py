@@ -10,7 +10,7 @@ from tests.dashboard.small_runs import train, view_of
 
 
 def test_a_warning_names_the_users_files_and_no_flag(tiny_data, tmp_path):
-    run = train(tmp_path / "run", tiny_data, epochs=0, view=r"(\d)\.png")
+    run = train(tmp_path / "run", tiny_data, epochs=0, view="png")
     image = read_images(run).iloc[0]
     matches = match_photos(run, [Photo("my whale.jpg", Path(image.root, image.path).read_bytes() + b"changed")])
     (warning,) = matches.report["warnings"]

@@ -94,7 +94,7 @@ def _ask(view: RunView, a: int, b: int, suspect_kind: str) -> tuple[str, list[Ch
         return f"Is the unknown image on the {side} “{name}”?", [yes, no("leave it unknown")]
     if suspect_kind == "wrong_label":
         yes = Choice(f"Yes: move it from “{left}” to “{right}”", "Y", "move", a, b, "Only the left image changes.")
-        return f"Is the left image really “{right}”?", [yes, no(f"leave it in “{left}”")]
+        return f"The left image is labelled “{left}”. Should it be “{right}”?", [yes, no(f"leave it in “{left}”")]
     gone, kept = _merge_order(view, left, right)
     moved = count_of(int((identities == gone).sum()), "image")
     yes = Choice(f"Yes: merge “{gone}” ({moved}) into “{kept}”", "Y", "same", a, b, "The two become one identity.")
