@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from miner.data.cache_folder import cache_root
+from miner.data.digests import file_digest
 from miner.errors import InputError
 from miner.outputs import replacing
 from miner.runs.files import belongs_to_run, source_files
@@ -39,7 +41,7 @@ class Inputs:
 
 
 @contextmanager
-def writing(file: Path, inputs: Inputs, is_earlier_output: IsEarlierOutput | None, *, force: bool) -> Iterator[Path]:
+def writing(file: Path, inputs: Inputs, is_earlier_output: IsEarlierOutput, *, force: bool) -> Iterator[Path]:
     """A path to write the result to. A bad place fails before the work, and failed work leaves an old file whole."""
     if file.is_dir():
         raise InputError(f"{file} is a folder. Give -o the name of a file.")
@@ -50,7 +52,7 @@ def writing(file: Path, inputs: Inputs, is_earlier_output: IsEarlierOutput | Non
             with draft.open("rb") as result, file.open("ab") as stream:
                 shutil.copyfileobj(result, stream)
         return
-    if file.exists() and file.stat().st_size and not force and not (is_earlier_output and is_earlier_output(file)):
+    if file.exists() and file.stat().st_size and not force and not is_earlier_output(file):
         raise InputError(f"{file} already exists. Give -o another name, or add --force to overwrite it.")
     file.parent.mkdir(parents=True, exist_ok=True)
     with replacing(file) as draft:
@@ -75,6 +77,22 @@ def has_arrays(*names: str) -> IsEarlierOutput:
         return False
 
     return check
+
+
+def remember(file: Path) -> None:
+    """For an output that nothing in it marks as ours. The user's cache keeps an empty file named for its content."""
+    with suppress(OSError):
+        (record := _record_of(file)).parent.mkdir(parents=True, exist_ok=True)
+        record.touch()
+
+
+def is_remembered(file: Path) -> bool:
+    """An output that the user has edited since is theirs."""
+    return _record_of(file).exists()
+
+
+def _record_of(file: Path) -> Path:
+    return cache_root() / "outputs" / file_digest(file)
 
 
 def _file_id(file: str | Path) -> tuple[int, int] | None:

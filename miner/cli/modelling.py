@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from miner.inference.preparation import Prepared
     from miner.model.trained import Model
 
-_NO_THRESHOLD = "New individuals are not ranked, for want of validation images: see --threshold and --threshold-from."
+_NO_THRESHOLD = (
+    "New individuals are not ranked, as no validation image has a match: see --threshold and --threshold-from."
+)
 
 
 def inspect(arguments: Namespace) -> None:
@@ -110,13 +112,19 @@ def identify(arguments: Namespace) -> None:
             if typed.get("view") and not given:
                 gallery = with_views(gallery, model.run, typed["view"], bar)
             by_view = bool((queries.catalog.table["view"] != "").any())
-            threshold, later = _threshold(arguments, model, None if given else gallery, by_view, bar)
-            table = identification.identify(queries, gallery, threshold and threshold.value, bar)
+            threshold, later = _threshold(arguments, model, gallery, by_view, bar)
+            table = identification.identify(queries, gallery, threshold.value if threshold else None, bar)
             table, notes = sample.fill(table) if sample else (table, [])
             draft.write_text(to_csv(table), encoding="utf-8")
 
     later = [*gallery.warnings, *identification.view_warnings(queries.catalog.table, gallery.table), *later]
-    notes = [*queries.catalog.all_notes(), *notes, *data.sentences(), *(given.sentences("Gallery") if given else ())]
+    notes = [
+        *queries.catalog.all_notes(),
+        *notes,
+        *gallery.notes,
+        *data.sentences(),
+        *(given.sentences("Gallery") if given else ()),
+    ]
     images, identities = len(gallery.table), gallery.table["identity"].nunique()
     matched = f"Matched with the {model.checkpoint} checkpoint against {images:,} images of {identities:,} identities."
     note([*notes, *later, matched, threshold.text if threshold else _NO_THRESHOLD])
@@ -160,25 +168,21 @@ def _check_threshold_flags(arguments: Namespace) -> None:
 
 
 def _threshold(
-    arguments: Namespace, model: "Model", own_gallery: "Gallery | None", by_view: bool, progress: Progress
+    arguments: Namespace, model: "Model", gallery: "Gallery", by_view: bool, progress: Progress
 ) -> "tuple[Threshold | None, list[str]]":
     """The score of "new individual", and warnings about it."""
-    from miner.inference.gallery import run_gallery
-    from miner.inference.new_individuals import fitted_threshold, given_threshold, rank_validation
-    from miner.runs.history import read_images
+    from miner.inference import new_individuals
 
+    own, warnings = new_individuals.own_lookups(model, gallery, by_view, progress, is_runs=not arguments.gallery)
+    fit_on = own
     if arguments.threshold_from:
-        model, own_gallery = _load_model(Run.open(arguments.threshold_from), arguments), None
-    validation, warnings = None, []
-    if (read_images(model.run)["role"] == "val").any():
-        try:
-            validation = rank_validation(model, own_gallery or run_gallery(model, progress), by_view, progress)
-        except InputError as error:
-            if arguments.threshold_from:
-                raise
-            warnings.append(f"The run's validation images cannot be used. {error}")
-    if validation is None and arguments.threshold_from:
-        raise InputError(f"--threshold-from {arguments.threshold_from} has no validation images to fit it on.")
+        model = _load_model(Run.open(arguments.threshold_from), arguments)
+        fit_on = new_individuals.borrowed_lookups(model, by_view, progress)
     if arguments.threshold is not None:
-        return given_threshold(arguments.threshold, validation), warnings
-    return validation and fitted_threshold(validation, arguments.new_fraction, bool(arguments.submission)), warnings
+        return new_individuals.given_threshold(arguments.threshold, own or fit_on), warnings
+    if fit_on is None:
+        return None, warnings
+    is_typed = arguments.new_fraction is not None
+    fraction = arguments.new_fraction if is_typed else new_individuals.usual_new_fraction(model)
+    keep_best = is_typed or bool(arguments.submission)
+    return new_individuals.fitted_threshold(fit_on, own or fit_on, fraction, keep_best=keep_best), warnings

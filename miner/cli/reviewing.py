@@ -23,15 +23,15 @@ def suspects(arguments: Namespace) -> None:
 
 def labels(arguments: Namespace) -> None:
     """Write a new label file with the verdicts applied."""
-    from miner.cli.destinations import Inputs, writing
+    from miner.cli.destinations import Inputs, is_remembered, remember, writing
     from miner.review.corrected import corrected_file
 
     if arguments.output.suffix.lower() not in (".csv", ""):
         raise InputError(f"The labels are written as CSV, so {arguments.output} should end in .csv.")
     run = Run.open(arguments.run)
-    # Corrected labels look like any other label file, so no existing file counts as an earlier output.
-    with writing(arguments.output, Inputs([run]), None, force=arguments.force) as draft:
+    with writing(arguments.output, Inputs([run]), is_remembered, force=arguments.force) as draft:
         corrected = corrected_file(run, validation=arguments.val)
         draft.write_bytes(corrected.content)
+        remember(draft)
     where = f' To train on them, give --images "{corrected.root}".' if corrected.root else ""
     note([*corrected.notes, f"Wrote {corrected.rows:,} rows.{where}"])

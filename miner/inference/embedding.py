@@ -1,5 +1,6 @@
 """The embeddings of a catalog's images."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ class Embedded:
     catalog: Catalog  # of the readable images, which the rest follow row for row
     embeddings: np.ndarray
     digests: list[str]
+    thumbnail: Callable[[int], bytes]
 
 
 def model_pixels(model: Model, catalog: Catalog, progress: Progress, *, allow_unreadable: bool = False) -> Pixels:
@@ -28,4 +30,5 @@ def model_pixels(model: Model, catalog: Catalog, progress: Progress, *, allow_un
 
 def embed_catalog(model: Model, catalog: Catalog, progress: Progress, *, allow_unreadable: bool = False) -> Embedded:
     pixels = model_pixels(model, catalog, progress, allow_unreadable=allow_unreadable)
-    return Embedded(pixels.catalog, embed(model.network, pixels.take, np.arange(len(pixels)), progress), pixels.digests)
+    embeddings = embed(model.network, pixels.take, np.arange(len(pixels)), progress)
+    return Embedded(pixels.catalog, embeddings, pixels.digests, pixels.thumbnail)

@@ -130,6 +130,8 @@ def _scorer(catalog: Catalog, split: str) -> Scorer:
     table = catalog.table
     roles = given_roles(table)
     scored = pd.Series(True, table.index) if split == "all" else roles == split
+    if not scored.any():
+        raise InputError(f"The data in {catalog.root} has no {split} split.")
     scorer = Scorer(table, plan_protocol(table, scored, roles == "train"))
     if not len(scorer.queries):
         part = "" if split == "all" else f"the {split} split of "

@@ -60,7 +60,9 @@ class Explanation:
 
     def picture(self) -> Image.Image:
         """Both inputs, above both heat maps."""
-        columns = [np.vstack([side.input_picture(), side.heat_picture()]) for side in self.sides]
+        columns = [
+            np.vstack([np.asarray(side.input_picture()), np.asarray(side.heat_picture())]) for side in self.sides
+        ]
         return Image.fromarray(np.hstack(columns))
 
 

@@ -1,5 +1,6 @@
 """Reading data as a run read its own: with the run's boxes, margin, views and encounters, wherever they apply."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from miner.data.labels import column_names
 from miner.data.options import DEMO, DataOptions
 from miner.data.words import count_of, fold, plain, some_of
 from miner.errors import InputError
-from miner.inference.run_images import catalog_files, copies_in_run
+from miner.inference.run_images import catalog_files, copies_in_run, digests_of, files_of
 from miner.names import BOX_COLUMNS
 from miner.progress import Progress
 from miner.runs.history import read_images
@@ -24,6 +25,7 @@ from miner.runs.run import Run
 from miner.runs.settings import Settings, read_settings
 
 _COLUMN_OPTIONS = ("image_column", "identity_column", "split_column", "box_columns", "query_column", "gallery_column")
+_DESCRIBES = {"boxes": "boxes", "box_columns": "boxes", "box_format": "boxes", "view": "view"}
 _TAGS = ("view", "encounter")
 _FROM_COPIES = "the run's own copies of these images"
 _WITHOUT = {
@@ -122,11 +124,35 @@ def read_queries_and_gallery(
     read = partial(read_as_trained, run, progress=progress, needs=("boxes", "view"))
     if gallery is None:
         return read(queries, typed, labelled=False), None
-    both = read(queries, typed, labelled=False, shared=True), read(gallery, typed, labelled=True, shared=True)
-    for name, value in typed.items():
-        if value and not any(getattr(each.options, name) == value for each in both):
-            read(gallery, vars(both[1].options) | {name: value}, labelled=True)  # raises, and says why it does not fit
-    return both
+    photos, for_gallery = read(queries, typed, labelled=False, shared=True), dict(typed)
+    # Boxes and views that fit the photos go by file name, so they must not replace those that the gallery has.
+    by_name = [name for name in ("boxes", "view") if typed.get(name) and _has(photos.catalog.table, name).any()]
+    if by_name:
+        rest = {name: value for name, value in typed.items() if _DESCRIBES.get(name) not in by_name}
+        alone = read(gallery, rest, labelled=True, shared=True)
+        own = {name for name in by_name if _has(alone.catalog.table, name).any() and name not in alone.not_applied}
+        for_gallery = {name: value for name, value in typed.items() if _DESCRIBES.get(name) not in own}
+    known = read(gallery, for_gallery, labelled=True, shared=True)
+    for name, value in for_gallery.items():
+        if value and not any(getattr(each.options, name) == value for each in (photos, known)):
+            read(gallery, vars(known.options) | {name: value}, labelled=True)  # raises, and says why it does not fit
+    if "boxes" in for_gallery and (namesakes := _cropped_alike(photos.catalog, known.catalog)):
+        known.not_applied["shared_boxes"] = (
+            f"A row of {typed['boxes']} crops both a photo and another picture in the gallery, as they share a name: "
+            f"{some_of(namesakes)}. Give their folders too in that file."
+        )
+    return photos, known
+
+
+def _cropped_alike(first: Catalog, second: Catalog) -> list[str]:
+    """The file names that two different pictures have, with the same box."""
+    tables = (
+        catalog.table.assign(root=str(catalog.root), name=catalog.table["path"].map(posixpath.basename))
+        for catalog in (first, second)
+    )
+    one, other = (table.assign(file=files_of(table)).dropna(subset="x0") for table in tables)
+    pairs = one.merge(other, on=["name", *BOX_COLUMNS])[["name", "file_x", "file_y"]].head(100)
+    return sorted({name for name, *files in pairs.itertuples(index=False) if len(set(digests_of(files))) > 1})
 
 
 def _inherited(trained: Settings, source: str, typed: Mapping[str, Any]) -> dict[str, Any]:
@@ -206,6 +232,9 @@ def _completed(data: Prepared, wanted: list[str], images: pd.DataFrame, trained:
         if len(lacking) and (_has(images, name).all() or len(lacking) == len(catalog.table)):
             which = f"{count_of(len(lacking), 'image')} in {catalog.root} ({some_of(lacking)})"
             not_applied[name] = _WITHOUT[name].format(data=which)
+    # Advice on a flag is for whoever reads the data alone. New photos may well be all of one view or encounter.
+    settled = [f"--{tag}" for tag in _TAGS if tag in carried or (not labelled and _has(catalog.table, tag).any())]
+    catalog = replace(catalog, notes=[note for note in catalog.notes if not any(flag in note for flag in settled)])
     if _has(catalog.table, "boxes").any():
         if not _has(images, "boxes").any():
             not_applied["whole_images"] = f"The run trained on whole images, but those in {catalog.root} are cropped."

@@ -47,16 +47,18 @@ def catalog_files(catalog: Catalog) -> list[str]:
 
 def copies_in_run(images: pd.DataFrame, files: list[str], digests: list[str] | None = None) -> pd.DataFrame:
     """The run's `images` that have the bytes of one of `files`, each with that file's position as `file`."""
-    ours = pd.DataFrame({"file": range(len(files)), "digest": digests or _digests(files)}, dtype=object)
+    ours = pd.DataFrame({"file": range(len(files)), "digest": digests or digests_of(files)}, dtype=object)
     recorded = images["digest"].copy()
     if len(unrecorded := files_of(images[recorded == ""])):
         # Format 1 kept no digests. Only files of the same size can be copies, so the rest are not read.
         candidates = unrecorded[unrecorded.map(_size).isin(set(map(_size, files)))]
-        recorded[candidates.index] = _digests(candidates)
+        recorded[candidates.index] = digests_of(candidates)
     return ours[ours["digest"] != ""].merge(images.assign(digest=recorded.astype(object))).astype({"file": int})
 
 
-def _digests(files: Iterable[str]) -> list[str]:
+def digests_of(files: Iterable[str]) -> list[str]:
+    """Empty for a file that cannot be read."""
+
     def digest(file: str) -> str:
         with suppress(OSError):
             return file_digest(file)

@@ -39,12 +39,19 @@ def test_not_even_force_overwrites_an_input(command, target, place):
     assert "Give -o another name" in result.err and (place / target).read_bytes() == before
 
 
-def test_a_gallery_and_the_labels_that_are_being_corrected_are_inputs(place, tmp_path):
+def test_a_gallery_and_the_labels_that_are_being_corrected_are_inputs(place):
     gallery = shutil.copy(place / "labels.csv", place / "gallery.csv")
     run_command("identify", place / "run", place / "new", "--gallery", gallery, "-o", gallery, "--force", expect=2)
     run_command("labels", place / "run", "-o", place / "link.csv", "--force", expect=2)
-    for flags, code in (((), 0), ((), 2), (("--force",), 0)):  # corrected labels look like anyone's labels
-        run_command("labels", place / "run", "-o", tmp_path / "corrected.csv", *flags, expect=code)
+
+
+def test_corrected_labels_are_written_over_until_the_user_edits_them(place, tmp_path):
+    arguments = "labels", place / "run", "-o", (file := tmp_path / "corrected.csv")
+    for _ in range(2):
+        run_command(*arguments)
+    file.write_bytes(file.read_bytes().replace(b",id00", b",Bella"))
+    assert "--force" in run_command(*arguments, expect=2).err
+    run_command(*arguments, "--force")
 
 
 @pytest.mark.parametrize("command", ["identify", "embed", "evaluate"])

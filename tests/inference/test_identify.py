@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from miner.runs.history import read_images
+from miner.runs.records import update_images
 from miner.runs.verdicts import add_verdict
 from tests.inference.commands import identified, run_command
 from tests.sample_data import quick_settings, train_here, write_folder
@@ -144,3 +145,33 @@ def test_data_options_reach_the_gallery_and_its_broken_images_are_told(run_copy,
     assert any(warning.startswith("Gallery: Skipped 1 image: torn.png") for warning in report["warnings"])
     arguments = "identify", run_copy.folder, photos, *flags, "--identity-column", "Whom", "-o", tmp_path / "x.csv"
     assert "no column 'Whom'" in run_command(*arguments, expect=2).err
+
+
+def test_error_rates_say_what_they_were_measured_on(run_copy, tiny_data, photos, tmp_path):
+    def threshold(*flags, run=run_copy):
+        return identified(run, photos, *flags)[1]["threshold"]
+
+    own = threshold()
+    assert (own["basis"], own["caveat"]) == ("30 validation images of 5 identities", "")
+    assert own["false_new_interval"][1] - own["false_new_interval"][0] > 0.4  # five identities show little
+    large, small = (write_folder(tmp_path / str(count), count, 2, seed=9) for count in (12, 3))
+    assert threshold("--gallery", large)["basis"] == "24 of the gallery's images, of 12 identities"
+    for gallery in (small, tiny_data):  # too few identities, and too few that were not trained on
+        assert "for the run's own gallery" in threshold("--gallery", gallery)["text"]
+    whole = train_here((tmp_path / "whole", quick_settings(tiny_data, epochs=0, val_fraction=0)))
+    assert threshold(run=whole) is None
+    borrowed = threshold("--threshold-from", run_copy.folder, run=whole)
+    assert borrowed["value"] == own["value"] and "of the model of copy" in borrowed["text"]
+
+
+def test_new_labels_and_a_replaced_image_of_a_run_without_digests_are_told(tmp_path):
+    data = write_folder(tmp_path / "data", 4, 2)
+    rows = [f"{file.relative_to(data).as_posix()},{file.parent.name}\n" for file in sorted(data.glob("*/*.png"))]
+    (labels := data / "labels.csv").write_text("Image,Id\n" + "".join(rows))
+    run = train_here((tmp_path / "run", quick_settings(labels, epochs=0)))
+    update_images(run, read_images(run)[["digest"]].assign(digest=""))  # as in format 1
+    assert not identified(run, data / "id00")[1]["warnings"]
+    shutil.copy(data / "id02" / "0.png", data / "id01" / "0.png")
+    labels.write_text(labels.read_text().replace(",id03", ",Bella"))
+    replaced, relabelled = identified(run, data / "id00")[1]["warnings"]
+    assert "1 image of the run (id01/0.png)" in replaced and "another identity to 2 images (id03/0.png" in relabelled

@@ -101,3 +101,22 @@ def test_columns_carry_over_to_files_that_have_them_and_never_act_as_patterns(pl
 def test_cropping_otherwise_than_the_run_did_is_said(run, trained_run, place):
     assert evaluated(run, place / "data", "--box-margin", 0.3)["not_applied"] == ["box_margin"]
     assert evaluated(trained_run, place / "data", "--boxes", place / "boxes.csv")["not_applied"] == ["whole_images"]
+
+
+def test_flags_for_the_photos_leave_the_gallerys_own_boxes_and_views_alone(run, place, tmp_path):
+    """The photo has the name of one of the run's, and its view rule fits the run's names by accident."""
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(place / "later/id4/4_left_day3_0.png", photos / "3_right_day1_0.png")
+    boxes = pd.read_csv(place / "boxes.csv").query("Image == '4_left_day3_0.png'").assign(Image="3_right_day1_0.png")
+    boxes.to_csv(tmp_path / "boxes.csv", index=False)
+    flags = "--boxes", tmp_path / "boxes.csv", "--view", "3_(right)|_(left)_day2"
+    for gallery in ((), ("--gallery", place / "data")):
+        table, report = identified(run, photos, *flags, *gallery)
+        assert table["nearest_1"].item().startswith("id4/4_right") and not report["warnings"]
+
+    (others := tmp_path / "others" / "x").mkdir(parents=True)
+    shutil.copy(place / "later/id5/5_left_day3_0.png", others / "3_right_day1_0.png")
+    assert (
+        "crops both a photo and another"
+        in identified(run, photos, *flags, "--gallery", others.parent)[1]["warnings"][0]
+    )
