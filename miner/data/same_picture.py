@@ -5,12 +5,12 @@ import io
 import numpy as np
 from PIL import Image
 
-# Grey levels, on average, by which another version of Pillow may change a thumbnail.
-_SAME_PICTURE = 3
+# The most grey levels by which saving a picture again changes a small copy of it.
+_SAME_PICTURE = 12
 
 
 def same_picture(first: bytes, second: bytes) -> bool:
     if first == second:
         return True
     small = [np.asarray(Image.open(io.BytesIO(file)).convert("L").resize((32, 32)), float) for file in (first, second)]
-    return bool(np.abs(small[0] - small[1]).mean() < _SAME_PICTURE)
+    return bool(np.abs(small[0] - small[1]).max() <= _SAME_PICTURE)

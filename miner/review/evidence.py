@@ -17,7 +17,7 @@ DIMENSIONS = 128
 def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     """(n, d) unit rows whose cosines are about the mean of those in snapshots of the whole run, or of its start."""
     kept = kept_snapshots(run)
-    kept = kept[1:] if len(kept) > 2 else kept  # the first comes before any training
+    kept = kept[1:] or kept  # the first comes before any training
     kept = kept[:SNAPSHOTS] if early else kept
     snapshots = [read_snapshot(run, kept[i]) for i in spread_evenly(len(kept), SNAPSHOTS)] if kept else []
     parts = [snapshot.embeddings for snapshot in snapshots if snapshot and snapshot.embeddings.size]

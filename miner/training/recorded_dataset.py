@@ -1,17 +1,15 @@
 """A resumed run's images. Their ids are permanent, so it goes on only with the files and labels that it began with."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from miner.data.catalog import COLUMNS, Catalog
 from miner.data.leaks import rows_in
 from miner.data.options import DEMO
+from miner.data.same_picture import same_picture
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
 from miner.names import BOX_COLUMNS
@@ -21,9 +19,6 @@ from miner.runs.run import Run
 from miner.runs.settings import Settings
 from miner.runs.thumbnails import read_thumbnails
 from miner.training.dataset import Dataset, check_data_is_there, load_stores, read_catalogs
-
-# The most grey levels by which saving a picture again changes a small copy of it.
-_SAME_PICTURE = 12
 
 
 def recorded_catalogs(run: Run, recorded: pd.DataFrame, settings: Settings, progress: Progress) -> list[Catalog]:
@@ -55,7 +50,7 @@ def load_recorded(
     differs = (now["digest"] != recorded["digest"]) & (recorded["digest"] != "")
     # The thumbnails decide, as format 1 kept no digests, and a photo whose tags were edited is the same picture.
     for image, thumbnail in read_thumbnails(run, recorded.index[now["digest"] != recorded["digest"]]).items():
-        differs[image] = not _same_picture(thumbnail, dataset.thumbnail(image))
+        differs[image] = not same_picture(thumbnail, dataset.thumbnail(image))
     _refuse(recorded["path"][differs], "replaced by other files", settings)
     update_images(run, now[(now != recorded[now.columns]).any(axis=1)])
     return dataset
@@ -83,10 +78,3 @@ def _refuse(paths: Iterable[str], what: str, settings: Settings) -> None:
             f"The data in {settings.data} has changed since the run began: {count_of(len(paths), 'image')} {what} "
             f"({some_of(paths)}). Put it back, or start a new run with --init and this run."
         )
-
-
-def _same_picture(first: bytes, second: bytes) -> bool:
-    if first == second:
-        return True
-    small = [np.asarray(Image.open(io.BytesIO(file)).convert("L").resize((32, 32)), float) for file in (first, second)]
-    return bool(np.abs(small[0] - small[1]).max() <= _SAME_PICTURE)
