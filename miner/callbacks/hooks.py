@@ -79,7 +79,7 @@ class MiningHooks:
             self.end_epoch()
         error = error or (Stopped() if self.stopped else None)
         self._monitor = None
-        self._watching.__exit__(type(error) if error else None, error, error and error.__traceback__)
+        self._watching.__exit__(type(error) if error else None, error, error.__traceback__ if error else None)
 
     def _save_miner(self, file: Path) -> None:
         state: dict[str, Any] = self.pair_miner.state_dict()

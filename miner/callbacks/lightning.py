@@ -8,7 +8,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch.utils.data import DataLoader
 
 from miner.callbacks.hooks import MiningHooks
-from miner.loops.loader import PairBatch, PairedDataset, as_it_is
+from miner.loops.loader import PairBatch, PairedDataset, already_collated
 
 
 class MiningCallback(Callback):
@@ -24,7 +24,7 @@ class MiningCallback(Callback):
     def loader(self, collate_fn: Any = None, **options: Any) -> "_Batches":
         """`options` are a DataLoader's."""
         dataset = PairedDataset(self._dataset, collate_fn)
-        return _Batches(DataLoader(dataset, batch_sampler=self._hooks, collate_fn=as_it_is, **options))
+        return _Batches(DataLoader(dataset, batch_sampler=self._hooks, collate_fn=already_collated, **options))
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._hooks.start(resume=trainer.ckpt_path is not None, epochs=trainer.max_epochs)

@@ -58,5 +58,5 @@ class Labels:
 def _whole_numbers(labels: Sequence[Any], names: pd.Series) -> dict[str, int]:
     """Each name's label, if every label is a whole number. With gaps, pandas holds those as floats."""
     known = {name: label for name, label in zip(names.tolist(), labels, strict=True) if label is not None}
-    whole = all(isinstance(label, Real) and label % 1 == 0 and abs(label) < 2**63 for label in known.values())
+    whole = all(isinstance(label, Real) and label % 1 == 0 and abs(float(label)) < 2**63 for label in known.values())
     return {name: int(label) for name, label in known.items()} if whole else {}

@@ -50,7 +50,7 @@ def check_length(dataset: Any, source: PairMiner | Monitor) -> None:
         raise InputError(f"the dataset has {len(dataset)} items, but there are {len(source.labels)} labels")
 
 
-def as_it_is(batch: PairBatch) -> PairBatch:
+def already_collated(batch: Any) -> PairBatch:
     return batch
 
 
@@ -75,4 +75,6 @@ class PairLoader(DataLoader):
         if ours := options.keys() & {"shuffle", "sampler", "batch_sampler", "drop_last"}:
             raise InputError(f"PairLoader takes no {' or '.join(sorted(ours))}: it shuffles and serves every pair")
         sampler = _PairedSampler(PairSampler(source, batch_size))
-        super().__init__(PairedDataset(dataset, collate_fn), batch_sampler=sampler, collate_fn=as_it_is, **options)
+        super().__init__(
+            PairedDataset(dataset, collate_fn), batch_sampler=sampler, collate_fn=already_collated, **options
+        )

@@ -23,8 +23,8 @@ def fork(source: Run, folder: Path, hardness: float | None = None, epochs: int |
     """
     status = read_status(source)
     if status.own_loop:
-        origin = "made from embeddings" if status.audit else "recorded from your own loop"
-        raise RunError(f"{source.folder} was {origin}, so it has no checkpoint to fork.")
+        kind = "made from embeddings" if status.audit else "recorded from your own loop"
+        raise RunError(f"{source.folder} was {kind}, so it has no checkpoint to fork.")
     changes: dict[str, Any] = {"mode": "random", "hardness": status.hardness}
     changes |= {} if hardness is None else {"mode": "lap", "hardness": hardness}
     changes |= {} if epochs is None else {"epochs": epochs}
