@@ -31,7 +31,7 @@ with run_page("Cost matrix", "Every image against every other. A low cost means 
     picture, side = st.columns([64, 36], gap="small")
     with picture, st.container(gap="xsmall"):
         caption(matrix_panel.how_to_read(view, costs, pooled, marks, layers))
-        st.html(matrix_panel.legend(view, marks, layers, marking))
+        st.html(matrix_panel.legend(view, pooled, marks, layers, marking))
         figure = matrix_figure(pooled, window, marks, layers, view.images, selected)
         plot("matrix", figure, partial(matrix_panel.follow_event, costs, pooled))
     with side, st.container(gap="xsmall"):

@@ -127,6 +127,13 @@ def read_marks(view: RunView, pooled: Pooled) -> Marks:
     return Marks(chosen, chosen_costs, used, used_cells, one_in)
 
 
+def colour_range(pooled: Pooled) -> tuple[float, float]:
+    """The costs at the two ends of the colour scale. A few very easy cells do not stretch it."""
+    known = pooled.least[np.isfinite(pooled.least)]
+    low, high = np.quantile(known, [0, 0.98]).tolist() if known.size else (0, 1)
+    return low, high if high > low else low + 1
+
+
 def hardest_cell(costs: RefreshCosts, pooled: Pooled, block: tuple[int, int] | None = None) -> tuple[int, int]:
     """The two images of the hardest cell of a block, or else of the whole window."""
     i, j = block or _least_place(pooled.least)

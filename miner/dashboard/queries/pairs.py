@@ -69,11 +69,16 @@ def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.
 
 
 def with_facts(view: RunView, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
-    """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen so far."""
+    """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen so far.
+
+    Where the epoch's costs are newer than the refresh that `closer` comes from, `ranked_in` is that refresh's epoch.
+    """
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     costs = view.costs
     closer = costs.impostors_closer(a, b) if costs else -1
-    return pairs.assign(kind=kind, closer=closer, times=epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0))
+    ranked_in = view.refreshes.at[view.refresh, "first_epoch"] if view.mined_on_newer_costs else 0
+    times = epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0)
+    return pairs.assign(kind=kind, closer=closer, ranked_in=ranked_in, times=times)
 
 
 def one_pair(view: RunView, a: int, b: int, *, as_in_matrix: bool = False) -> pd.DataFrame:

@@ -40,8 +40,10 @@ def rank_text(pair: Any) -> str:
     if pair.closer < 0:
         return ""
     if pair.kind == "matching":
-        return f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
-    return f"{wording.ordinal(pair.closer + 1)} closest" if pair.closer else "closest"
+        place = f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
+    else:
+        place = f"{wording.ordinal(pair.closer + 1)} closest" if pair.closer else "closest"
+    return f"{place} in epoch {pair.ranked_in:,}" if pair.ranked_in else place
 
 
 def times_text(pair: Any) -> str:

@@ -55,8 +55,7 @@ def how_to_read(view: RunView, which: str) -> str:
     order = "Least alike first: a high" if which == "matching" else "Most alike first: a low"
     sentences = [
         f"{order} cost is hard. Click a pair to see it large, or a name for that identity.",
-        "Costs are from the training batches, and places from the last full pass."
-        * (which != "matrix" and view.mined_on_newer_costs),
+        "These costs come from the training batches." * (which != "matrix" and view.mined_on_newer_costs),
         "Places are left out, as this epoch's matrix is no longer kept, or is damaged."
         * bool(view.refresh and not view.costs),
     ]

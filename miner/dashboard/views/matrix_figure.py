@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from miner.dashboard.queries.matrix import Marks, Pooled, Window
+from miner.dashboard.queries.matrix import Marks, Pooled, Window, colour_range
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.components import Figure
 from miner.dashboard.ui.pictures import data_url
@@ -25,23 +25,22 @@ def matrix_figure(
     """`layers` says which of the marks to draw, and `selected` is a (row, column) position."""
     least = np.where(np.isnan(pooled.least), marks.chosen_costs, pooled.least)  # a learned cost knows these too
     costs = np.where(np.isinf(least), np.nan, least)
-    known = costs[np.isfinite(costs)]
-    low, high = np.quantile(known, [0, 0.98]).tolist() if known.size else (0, 1)
+    low, high = colour_range(pooled)
     heatmap: figures.Trace = {
         "type": "heatmap",
         "z": costs,
         **_spacing("x", pooled.columns),
         **_spacing("y", pooled.rows),
         "zmin": low,
-        "zmax": high if high > low else low + 1,
+        "zmax": high,
         "colorscale": figures.INK_SCALE,
         "reversescale": True,
-        "colorbar": {"title": {"text": "Cost (low is hard)", "side": "right"}, "thickness": 10, "outlinewidth": 0},
+        "showscale": False,  # the legend has it, which leaves the width to the matrix
         "hovertemplate": f"{'Cost' if pooled.exact else 'Hardest cost here'} %{{z:.3~g}}<extra></extra>",
     }
     x = figures.axis("Partner image", range=[window.left, window.left + window.side], showgrid=False, tickformat=",d")
     y = figures.axis("Image", range=[window.top + window.side, window.top], showgrid=False, tickformat=",d")
-    margin = {"l": 62, "r": 78, "t": 6, "b": 44, "autoexpand": False}
+    margin = {"l": 62, "r": 16, "t": 6, "b": 44, "autoexpand": False}
     if pooled.exact and window.side <= NAMED_SIDE:
         rows, columns = (images["identity"].take(pooled.order[edges[:-1]]) for edges in (pooled.rows, pooled.columns))
         x |= _ticks(pooled.columns, columns) | {"tickangle": -90}

@@ -6,7 +6,7 @@ import numpy as np
 
 from miner.dashboard.queries.costs import RefreshCosts
 from miner.dashboard.queries.drift import typical_cost
-from miner.dashboard.queries.matrix import Marks, Pooled, Window, hardest_cell
+from miner.dashboard.queries.matrix import Marks, Pooled, Window, colour_range, hardest_cell
 from miner.dashboard.queries.pairs import one_pair
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url, wording
@@ -81,7 +81,7 @@ def summary(view: RunView, costs: RefreshCosts) -> str:
     )
 
 
-def legend(view: RunView, marks: Marks, layers: list[str], choice: str) -> Html:
+def legend(view: RunView, pooled: Pooled, marks: Marks, layers: list[str], choice: str) -> Html:
     chosen = view.epochs.at[view.epoch, "pairs"] if view.epoch else 0
     how = " at random" if chosen and view.epochs.at[view.epoch, "mode"] == "random" else ""
     entries = {
@@ -90,8 +90,10 @@ def legend(view: RunView, marks: Marks, layers: list[str], choice: str) -> Html:
         "forbidden": "Same identity (never chosen)",
     }
     shown = (tag(f"span.pm-{kind}", entries[kind]) for kind in (*layers, "forbidden"))
-    hidden = tag("i", "Zoom in to see the chosen and used pairs") if choice == "auto" and not layers else None
-    return tag("div.pm-legend", shown, hidden)
+    hidden = tag("i", "Zoom in to see the chosen pairs") if choice == "auto" and not layers else None
+    low, high = map(wording.cost, colour_range(pooled))
+    scale = tag("div.pm-scale", f"Cost {low} (hard)", tag("div"), f"{high} (easy)")
+    return tag("div.pm-legend", scale, shown, hidden)
 
 
 def how_to_read(view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks, layers: list[str]) -> str:

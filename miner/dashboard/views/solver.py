@@ -86,7 +86,7 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
             "solve-time",
             "Solve time",
             by_solver_figure(epochs, epochs["solve_seconds"], "Seconds"),
-            "The first solve is slow, as it loads or compiles the solver.",
+            "The first can be slow, as it loads or compiles the solver.",
             _TIME_HELP,
         ),
     ]

@@ -3,7 +3,7 @@ const charts = new Map();
 let library;
 
 // In pixels: a square chart takes the window's height, less what the page has above it.
-const [ABOVE_SQUARE, MIN_SQUARE_HEIGHT] = [290, 440];
+const [ABOVE_SQUARE, MIN_SQUARE_HEIGHT] = [305, 440];
 
 const CONFIG = {
   displaylogo: false,
