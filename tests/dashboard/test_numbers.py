@@ -19,7 +19,7 @@ from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.spans import with_mining
 from miner.dashboard.views import solver
 from miner.dashboard.views.curves import curve_charts
-from miner.dashboard.views.drift import drift_charts
+from miner.dashboard.views.drift import difficulty_figure, drift_charts
 from miner.dashboard.views.matrix_figure import matrix_figure
 from miner.dashboard.views.matrix_panel import ORDERS
 from miner.mining.costs import block_costs
@@ -159,6 +159,14 @@ def test_drift_takes_costs_of_any_range_that_changes_between_refreshes(tmp_path)
         median = read_pairs(run, epoch, "different")["cost"].median()
         assert drift.quantile("chosen", 0.5)[epoch] == pytest.approx(median, abs=0.01 * np.ptp(drift.cost_range))
     assert drift.quantile("chosen", 0.5)[1] < -500 < drift.quantile("chosen", 0.5)[2]
+
+
+def test_a_trend_keeps_costs_from_batches_apart_from_those_of_full_passes(run):
+    view = view_of(run)
+    drift = read_drift(view, view.epochs)
+    line, points = difficulty_figure(drift)["data"][:2]
+    assert (line["x"].tolist(), points["x"].tolist()) == ([1, 4], [2, 3, 5, 6])
+    assert not np.allclose(drift.distributions["all"][0], drift.distributions["all"][2])  # its own random pairs
 
 
 def test_each_span_is_labelled_and_shaded_over_its_own_epochs():

@@ -24,6 +24,13 @@ class Drift:
     def centres(self) -> np.ndarray:
         return bin_centres(self.cost_range)
 
+    @property
+    def comparable(self) -> pd.Index:
+        """The epochs that show the trend. Costs from the training batches are of augmented images, so they run apart
+        from those of a full pass, and count only where there are too few passes."""
+        passes = self.epochs.index[self.epochs["source"] == "pass"]
+        return passes if len(passes) > 1 else self.epochs.index
+
     def quantile(self, kind: str, share: float) -> pd.Series:
         shares, edges = self.distributions[kind], bin_edges(self.cost_range)
         below = shares.cumsum(axis=1)

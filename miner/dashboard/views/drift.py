@@ -1,6 +1,7 @@
 """The drift page's summary, tiles and charts."""
 
 import numpy as np
+import pandas as pd
 
 from miner.dashboard.queries.drift import Drift, Staleness
 from miner.dashboard.ui import figures, wording
@@ -35,7 +36,7 @@ def shown_epoch(drift: Drift, epoch: int) -> int:
 
 
 def summary(drift: Drift, epoch: int) -> str:
-    overlap = drift.overlap().loc[:epoch].dropna()
+    overlap = drift.overlap()[drift.comparable].loc[:epoch].dropna()
     harder = wording.percent(drift.harder_than_random()[epoch])
     if drift.epochs.at[epoch, "mode"] == "lap":
         mining = f"In epoch {epoch:,}, a mined pair is harder than a random one {harder} of the time."
@@ -44,7 +45,9 @@ def summary(drift: Drift, epoch: int) -> str:
     if len(overlap) < 2:
         return mining
     first, last = wording.percent(overlap.iloc[0]), wording.percent(overlap.iloc[-1])
-    return f"{mining} The overlap of matching and random costs went from {first} to {last}."
+    return (
+        f"{mining} Matching and random costs overlapped by {first} at first, and {last} in epoch {overlap.index[-1]:,}."
+    )
 
 
 def drift_stats(drift: Drift, epoch: int) -> list[Stat]:
@@ -66,6 +69,7 @@ def drift_stats(drift: Drift, epoch: int) -> list[Stat]:
 
 
 def drift_charts(drift: Drift, staleness: Staleness | None) -> list[Chart]:
+    hollow = " Hollow points: costs from the augmented training batches." * (len(drift.comparable) < len(drift.epochs))
     shown = [
         Chart(
             "ridgeline",
@@ -78,7 +82,7 @@ def drift_charts(drift: Drift, staleness: Staleness | None) -> list[Chart]:
             "bands",
             "Median costs",
             bands_figure(drift),
-            "Each band holds the middle 80% of its pairs. Mined should stay below random.",
+            f"Each band holds the middle 80% of its pairs. Mined should stay below random.{hollow}",
             _KINDS_HELP,
         ),
         Chart(
@@ -102,7 +106,8 @@ def drift_charts(drift: Drift, staleness: Staleness | None) -> list[Chart]:
 
 
 def ridgeline_figure(drift: Drift) -> Figure:
-    rows = np.unique(np.linspace(0, len(drift.epochs) - 1, RIDGES).round().astype(int))
+    places = np.unique(np.linspace(0, len(drift.comparable) - 1, RIDGES).round().astype(int))
+    rows = drift.epochs.index.get_indexer(drift.comparable[places])
     smoothing = np.hanning(9)  # a few hundred pairs make a ragged histogram
     low, high = drift.cost_range
     x = np.tile(np.concatenate([[low], drift.centres, [high, np.nan]]), len(rows))
@@ -122,25 +127,25 @@ def ridgeline_figure(drift: Drift) -> Figure:
 def bands_figure(drift: Drift) -> Figure:
     traces = []
     for kind, name in NAMES.items():
-        low, median, high = (drift.quantile(kind, share).dropna() for share in (0.1, 0.5, 0.9))
-        epochs = median.index.to_numpy(float)
-        traces.append(figures.area(np.r_[epochs, epochs[::-1]], np.r_[low, high[::-1]], kind, legendgroup=kind))
-        traces.append(figures.line(median, name, kind, "dot" if kind == "all" else "solid") | {"legendgroup": kind})
+        low, high = (drift.quantile(kind, share)[drift.comparable].dropna() for share in (0.1, 0.9))
+        epochs = low.index.to_numpy(float)
+        traces.append(figures.area(np.r_[epochs, epochs[::-1]], np.r_[low, high[::-1]], kind, legendgroup=name))
+        traces += _trend(drift, drift.quantile(kind, 0.5), name, kind, "dot" if kind == "all" else "solid")
     return with_mining(figures.by_epoch(traces, "Cost", height=_TALL), drift.epochs)
 
 
 def difficulty_figure(drift: Drift) -> Figure:
     lines = [
-        figures.line(drift.harder_than_random().dropna(), "Harder than random", "chosen"),
-        figures.line(drift.overlap().dropna(), "Cost overlap", "matching", "dot"),
+        *_trend(drift, drift.harder_than_random(), "Harder than random", "chosen"),
+        *_trend(drift, drift.overlap(), "Cost overlap", "matching", "dot"),
     ]
     return with_mining(figures.by_epoch(lines, "Share", height=_SHORT, **_SHARE), drift.epochs)
 
 
 def saturation_figure(drift: Drift) -> Figure:
     lines = [
-        figures.line(drift.epochs["saturation"], NAMES["chosen"], "chosen"),
-        figures.line(drift.epochs["random_saturation"], NAMES["all"], "all", "dot"),
+        *_trend(drift, drift.epochs["saturation"], NAMES["chosen"], "chosen"),
+        *_trend(drift, drift.epochs["random_saturation"], NAMES["all"], "all", "dot"),
     ]
     return with_mining(figures.by_epoch(lines, "Too easy", height=_SHORT, **_SHARE), drift.epochs)
 
@@ -172,6 +177,16 @@ def staleness_by_pair_figure(staleness: Staleness) -> Figure:
     unchanged["line"] = {"color": figures.colour("all"), "width": 1.5, "dash": "dot"}
     axes = figures.axis("Cost when mined"), figures.axis("Cost when trained on")
     return figures.figure([density, unchanged], *axes, 280)
+
+
+def _trend(drift: Drift, values: pd.Series, name: str, ink: str, dash: str = "solid") -> list[figures.Trace]:
+    """A line through the comparable epochs, and hollow points for the others."""
+    line = figures.line(values[drift.comparable].dropna(), name, ink, dash) | {"legendgroup": name}
+    if (others := values.drop(drift.comparable).dropna()).empty:
+        return [line]
+    points = figures.line(others, f"{name}, from batches", ink) | {"legendgroup": name, "showlegend": False}
+    hollow = {"symbol": "circle-open", "size": 6 if len(others) <= figures.MARKED_POINTS else 3}
+    return [line, points | {"mode": "markers", "marker": points["marker"] | hollow}]
 
 
 def _has_saturation(drift: Drift) -> bool:
