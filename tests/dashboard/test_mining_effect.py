@@ -27,9 +27,9 @@ def parting(own_runs):
 
 
 def test_the_share_pushed_apart_is_of_the_last_epoch_that_a_refresh_followed(parting):
-    assert "Epoch 2 pushed apart 67% of epoch 2&#39;s mined pairs" in html_of(open_page(PAIRS, epoch="2"))
-    assert "Epoch 3 pushed apart 67% of epoch 3&#39;s mined pairs" in html_of(open_page(PAIRS))
-    assert "pushed apart" not in html_of(open_page(PAIRS, list="matching"))
+    assert "</strong> Of epoch 2&#39;s mined pairs, 67% were" in html_of(open_page(PAIRS, epoch="2"))
+    assert "No refresh has followed epoch 4. Of epoch 3&#39;s mined pairs, 67% were" in html_of(open_page(PAIRS))
+    assert "fix it?" not in html_of(open_page(PAIRS, list="matching"))
 
 
 def test_a_stubborn_pair_is_listed_until_a_verdict_settles_it(parting):

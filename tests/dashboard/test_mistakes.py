@@ -43,7 +43,7 @@ def test_misses_come_worst_first_beside_their_true_match_and_top_five(scored):
     html = html_of(open_page(MISTAKES))
     assert "After epoch 2, the model misses 2 of 7 validation images" in html
     assert "Rank 5</b> · -0.342" in html.encode().decode("unicode_escape")  # the cosine of 110 degrees
-    assert "Rank 1 after epoch 1" in html and "<dd>0.714</dd>" in html
+    assert "Was rank 1 in epoch 1" in html and "<dd>0.714</dd>" in html
 
 
 def test_epoch_0_is_the_untrained_model(scored):
@@ -103,6 +103,7 @@ def test_a_verdict_shows_beside_the_mistake_that_it_was_about(scored):
     add_verdict(scored, "exclude", 1, 2)
     html = html_of(open_page(MISTAKES))
     assert "Now b" in html and "Now excluded" in html and "misses 2 of 7" in html
+    assert re.search("95% interval [.0-9]+ to [.0-9]+", html)[0] in html_of(open_page("app.py"))
 
 
 def test_an_epoch_of_format_1_lists_its_misses_and_says_what_it_lacks(scored):
@@ -110,7 +111,7 @@ def test_an_epoch_of_format_1_lists_its_misses_and_says_what_it_lacks(scored):
         scored.validation_file(epoch).unlink()
     assert read_results(scored, 2)["hit"][:7].tolist() == [1, 0, 1, 1, 1, 1, 0]
     html = html_of(open_page(MISTAKES, show="broken"))
-    assert "run format 1" in html and "misses 2 of 7" in html and "Broken 2" in html
+    assert "run format 1" in html and "misses 2 of 7" in html and "Newly missed 2" in html
     assert re.findall(r"item (\d+)", html) == ["1", "6"] and "Top-k" not in html
 
 

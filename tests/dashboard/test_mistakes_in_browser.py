@@ -52,7 +52,7 @@ def test_mistakes(scored, visit):
     tab.keyboard.press("ArrowRight")
     expect(listed).to_have_count(1)
     choose("Compared with", "Before training")
-    press(tab, "Broken 1")
+    press(tab, "Newly missed 1")
     shows(6)
     press(tab, "Fixed 3")
     expect(listed).to_have_count(3)

@@ -132,12 +132,12 @@ def precision_intervals(view: RunView) -> pd.DataFrame:
     """The `low` and `high` end of precision@1's interval, at scored epochs spread over the run and at the newest."""
     finished = view.finished_epochs["finished_at"]
     stride = 2 ** (len(finished) // _MOST_INTERVALS).bit_length()  # so that most stay the same as the run grows
-    newest_labels = RunView(view.run, view.status, newest_labels=True)
+    images = as_scored(view, len(finished)).images
     intervals = {}
     for epoch in sorted({*range(0, len(finished), stride), len(finished)}):
         key = view.run, view.status.uid, epoch, finished.get(epoch, view.status.events)
         if (queries := _hits(*key)) is not None:
-            intervals[epoch] = precision_interval(queries, newest_labels.images)
+            intervals[epoch] = precision_interval(queries, images)
     return pd.DataFrame.from_dict(intervals, orient="index", columns=["low", "high"])
 
 

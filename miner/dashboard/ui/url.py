@@ -58,7 +58,7 @@ def field(name: str, resets: Iterable[str] = (), **attributes: object) -> Html:
     return tag("input", **{"value": text(name)} | attributes, data_parameter=name, data_resets=" ".join(resets))
 
 
-def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str, ...] = ()) -> str:
+def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str, ...] = (), tip: Content = None) -> str:
     """A row of links for a `choice`."""
     chosen = choice(name, options)
     links = (
@@ -66,7 +66,7 @@ def switch(label: str, name: str, options: Mapping[str, str], resets: tuple[str,
         for option, words in options.items()
     )
     row = tag("nav.pm-switch", links, aria_label=label)
-    clickable(f"url-{name}", tag("div.pm-field", tag("span", label), row), width="content")
+    clickable(f"url-{name}", tag("div.pm-field", tag("span", label, tip), row), width="content")
     return chosen
 
 

@@ -14,10 +14,6 @@ from miner.data.words import count_of
 from miner.runs.run import RunError
 
 STUBBORN_A_PAGE = 6
-_HELP = (
-    "A pair is pushed apart if its similarity is lower at the next refresh, when all images are embedded again. "
-    "Training also moves pairs that it never saw, so the same images paired at random are the yardstick."
-)
 _STUBBORN = (
     "two identities that most recent epochs mined together, and that have stayed about as similar as the images of "
     "one individual"
@@ -39,18 +35,25 @@ def show_mining_effect(view: RunView) -> None:
         to={"stubborn": None if is_open else 1, "stubborn_page": None},
         aria_expanded=str(is_open).lower(),
     )
-    opening = tag("header", tag("p", _sentence(view, effect), tooltip(_HELP)), toggle)
+    opening = tag("header", tag("p", _sentence(view, effect), tooltip(_help(effect))), toggle)
     clickable("mining-effect", tag("section.pm-effect", opening, _stubborn_list(view) if is_open else None))
 
 
 def _sentence(view: RunView, effect: Effect) -> Html:
     mined = view.epochs.at[effect.epoch, "mode"] == "lap"
-    before, after = effect.epochs_trained
-    span = f"Epoch {after}" if after - before == 1 else f"Epochs {before + 1} to {after}"
     share, usual = wording.percent(effect.pushed_apart), wording.percent(effect.pushed_apart_at_random)
     question, kind = ("Did mining fix it?", "mined") if mined else ("Did training fix it?", "random")
-    answer = f" {span} pushed apart {share} of epoch {effect.epoch}'s {kind} pairs, against {usual} of other pairs."
-    return join(tag("strong", question), answer)
+    too_new = f" No refresh has followed epoch {view.epoch}." * (effect.epoch != view.epoch)
+    answer = f" Of epoch {effect.epoch}'s {kind} pairs, {share} were further apart at the next refresh"
+    return join(tag("strong", question), too_new, answer, f" ({usual} of other pairs).")
+
+
+def _help(effect: Effect) -> str:
+    before, after = effect.epochs_trained
+    return (
+        f"A refresh embeds all images again. This compares those before epoch {before + 1} and after epoch {after}. "
+        "Training also moves pairs that it never saw, so the other pairs are the same images, paired at random."
+    )
 
 
 def _stubborn_list(view: RunView) -> Html:

@@ -59,14 +59,13 @@ def _row(view: RunView, pictures: Pictures, row: np.void, reference: Reference |
 
 
 def _tile(view: RunView, pictures: Pictures, image: int, hit: bool, reference: Reference | None) -> Html:
-    before = _elsewhere(image, reference)
-    return _query(view, pictures, image, ("✓ Right" if hit else "✗ Missed") + (f", {before}" if before else ""))
+    return _query(view, pictures, image, "✓ Right" if hit else "✗ Missed", _elsewhere(image, reference))
 
 
-def _query(view: RunView, pictures: Pictures, image: int, facts: str) -> Html:
+def _query(view: RunView, pictures: Pictures, image: int, *facts: str) -> Html:
     row = pictures.rows[image]
     picture = link("pm-thumb", pictures.html(image), to={"image": image}, disabled=not row.root)
-    words = tag("span", facts[:1].upper() + facts[1:], title=facts)
+    words = (tag("span", fact) for fact in facts if fact)
     return tag("figure", picture, tag("figcaption", identity_link(row.identity), words, _correction(view, image)))
 
 
@@ -74,7 +73,8 @@ def _elsewhere(image: int, reference: Reference | None) -> str:
     if reference is None or image not in reference.queries.index:
         return ""
     hit, rank = reference.queries.loc[image, ["hit", "rank"]]
-    return f"{('right' if hit else 'missed') if math.isnan(rank) else f'rank {rank:,.0f}'} {reference.where}"
+    standing = ("right" if hit else "missed") if math.isnan(rank) else f"rank {rank:,.0f}"
+    return f"{standing.capitalize() if reference.is_other_run else f'Was {standing}'} {reference.where}"
 
 
 def _correction(view: RunView, image: int) -> Html | None:

@@ -25,6 +25,7 @@ from miner.data.words import count_of
 
 LARGEST_K = 20
 MOST_VIEWS = 12
+FEWEST_IDENTITIES = 3  # with fewer, an interval spans nearly everything
 CONFUSIONS_A_PAGE = 6
 _TOP_5_HELP = "The share of validation images with a true match among their five closest."
 
@@ -92,7 +93,7 @@ def _scores_table(title: str, scores: pd.DataFrame) -> Html:
             str(row.Index),
             tag("span", f"{row.images:,}", title=f"Images, of {count_of(row.identities, 'identity')}"),
             tag("span.pm-share", f"{row.precision:.3f}", style=f"--share: {row.precision:.0%}"),
-            "{:.2f} to {:.2f}".format(*row.interval) if row.identities > 1 else "one identity",
+            "{:.2f} to {:.2f}".format(*row.interval) if row.identities >= FEWEST_IDENTITIES else "too few identities",
             wording.MISSING if pd.isna(row.top_5) else f"{row.top_5:.3f}",
         )
         for row in scores.itertuples()

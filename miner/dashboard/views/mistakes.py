@@ -13,7 +13,7 @@ from miner.dashboard.shell import live
 from miner.dashboard.ui import url, wording
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import link, tag
-from miner.dashboard.ui.widgets import empty_state
+from miner.dashboard.ui.widgets import empty_state, tooltip
 from miner.data.words import count_of
 from miner.runs.run import RunError
 
@@ -22,6 +22,10 @@ FORMAT_1 = (
     "matches. Epochs that you train from now on keep them."
 )
 GALLERIES = {"validation": "Validation", "distractors": "Large: with training images"}
+_LISTS_HELP = (
+    "Fixed images are right now, and were missed in what you compare with. Newly missed ones were right there. "
+    "Changed lists both kinds."
+)
 UNTRAINED = "untrained"
 MOST_NAMES_OFFERED = 10_000
 _RESETS = ("page",)
@@ -94,7 +98,7 @@ def chosen_reference(view: RunView, epoch: int, with_distractors: bool) -> Refer
         return Reference(f"in {name}" + f" (epoch {theirs})" * (theirs != epoch), queries, is_other_run=True)
     earlier = 0 if url.text("since") == UNTRAINED else epoch - 1
     outcome = read_outcome(view.run, earlier, with_distractors=with_distractors) if epoch else None
-    return outcome and Reference(f"after epoch {earlier}" if earlier else "before training", outcome.queries)
+    return outcome and Reference(f"in epoch {earlier}" if earlier else "before training", outcome.queries)
 
 
 def reference_menu(view: RunView, epoch: int) -> None:
@@ -130,14 +134,14 @@ def choose_list(outcome: Outcome, changed: pd.DataFrame, reference: Reference | 
     lists = {
         "missed": ("Missed", ~outcome.queries["hit"]),
         "fixed": ("Only right here" if of_runs else "Fixed", changed["fixed"]),
-        "broken": ("Only missed here" if of_runs else "Broken", changed["broken"]),
+        "broken": ("Only missed here" if of_runs else "Newly missed", changed["broken"]),
         "changed": ("Differ" if of_runs else "Changed", changed.any(axis=1)),
     }
     counted = {
         key: f"{words} {f'{mask.sum():,}' if reference or key == 'missed' else wording.MISSING}"
         for key, (words, mask) in lists.items()
     }
-    chosen = url.switch("Show", "show", counted | {"all": "All"}, resets=_RESETS)
+    chosen = url.switch("Show", "show", counted | {"all": "All"}, resets=_RESETS, tip=tooltip(_LISTS_HELP))
     return lists[chosen][1].to_numpy(copy=True) if chosen in lists else np.ones(len(outcome.queries), bool)
 
 
