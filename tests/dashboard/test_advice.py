@@ -29,9 +29,12 @@ def test_a_healthy_run_gets_no_advice(run):
     assert titles(run) == []
 
 
-@pytest.mark.parametrize(("refresh_every", "stale"), [(100, True), (3, False)])
-def test_stale_costs(tmp_path, labels, refresh_every, stale):
-    run = train(tmp_path / "run", labels, epochs=12, hardness=1, refresh_every=refresh_every)
+@pytest.mark.parametrize(
+    ("recipe", "refresh_every", "stale"),
+    [("classic", 100, True), ("classic", 3, False), ("default", 100, False)],  # the default renews costs each epoch
+)
+def test_stale_costs(tmp_path, labels, recipe, refresh_every, stale):
+    run = train(tmp_path / "run", labels, epochs=12, recipe=recipe, refresh_every=refresh_every)
     assert (STALE in titles(run)) == stale
 
 

@@ -113,8 +113,9 @@ def test_filters(large):
 def test_a_pairs_history_has_each_refresh_and_each_choice(run):
     a, b, cost = next(read_pairs(run, 5, "different").itertuples(index=False))
     at_refreshes, as_chosen = cost_history(view_of(run), "different", b, a)
-    first = read_snapshot(run, 1).embeddings
-    assert at_refreshes.to_dict() == pytest.approx({1: block_costs(first, first)[a, b], 4: cost}, abs=1e-3)
+    embeddings = {epoch: read_snapshot(run, refresh).embeddings for refresh, epoch in ((1, 1), (2, 4))}
+    expected = {epoch: block_costs(rows, rows)[a, b] for epoch, rows in embeddings.items()}
+    assert at_refreshes.to_dict() == pytest.approx(expected, abs=1e-3)
     assert as_chosen[5] == cost
 
 

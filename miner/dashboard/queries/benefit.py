@@ -11,7 +11,7 @@ _USUAL_BATCH_SIZE = 128  # a user's own loop does not record its own
 
 def benefit_sentence(view: RunView) -> str | None:
     """None until an epoch has been mined on a trained model's refresh."""
-    epoch = _epoch_to_judge(view.epochs.loc[: view.epoch])
+    epoch = _epoch_to_judge(view.epochs.head(view.epoch))
     if epoch is None:
         return None
     batch_size = None if view.status.own_loop else read_settings(view.run.settings_file).batch_size
