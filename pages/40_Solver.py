@@ -15,10 +15,13 @@ with run_page("Solver", "What it takes to choose each epoch's pairs by linear as
     epochs = view.epochs
     if epochs.empty:
         empty_state("No solve yet", "This run has costs, but has not chosen an epoch's pairs.")
-    finding(solver.summary(epochs))
+    trained = not view.status.audit
+    finding(solver.summary(epochs, trained=trained))
     with st.container(key="optional-advice"):
         show_advice(view)
-    stats(*solver.solver_stats(epochs))
+    stats(*solver.solver_stats(epochs, trained=trained))
+    if not trained:
+        empty_state("One assignment", "This run was made from embeddings, so it solved once and trained nothing.")
     charts(*solver.solver_charts(epochs))
 
     shown, links = pager("page", len(epochs), 10)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import miner
-from miner.dashboard.queries.benefit import benefit_sentence
+from miner.dashboard.queries.benefit import judge_mining
 from miner.runs.run import Run
 from tests.dashboard.small_runs import view_of
 
@@ -27,18 +27,18 @@ def run_on(folder, *, identities, twins_apart, **options):
     ("options", "words"),
     [
         ({"identities": 600, "twins_apart": 0.5}, "Mining is helping"),
-        ({"identities": 40, "twins_apart": 0.5}, "random batches hold impostors nearly as hard"),
+        ({"identities": 40, "twins_apart": 0.5}, "the hardest pair in a random batch is nearly as hard"),
         ({"identities": 40, "twins_apart": 10}, "already tells the training images apart"),
         ({"identities": 600, "twins_apart": 0.5, "hardness": 0.2}, "may add more at 1"),
     ],
 )
 def test_the_sentence_says_whether_mining_helps_and_why(tmp_path, options, words):
-    sentence = benefit_sentence(view_of(run_on(tmp_path, **options)))
+    sentence = " ".join(judge_mining(view_of(run_on(tmp_path, **options))))
     assert words in sentence
-    assert "in epoch 3," in sentence
+    assert "of epoch 3," in sentence
 
 
 def test_there_is_no_sentence_without_mining_on_a_trained_models_refresh(tmp_path):
     options = {"identities": 40, "twins_apart": 0.5}
-    assert benefit_sentence(view_of(run_on(tmp_path / "mined", **options), epoch=2)) is None
-    assert benefit_sentence(view_of(run_on(tmp_path / "random", **options, mode="random"))) is None
+    assert judge_mining(view_of(run_on(tmp_path / "mined", **options), epoch=2)) is None
+    assert judge_mining(view_of(run_on(tmp_path / "random", **options, mode="random"))) is None

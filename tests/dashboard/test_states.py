@@ -192,6 +192,14 @@ def test_a_run_of_ready_costs_has_no_embeddings_and_shows_all_the_same(own_runs)
     assert "costs -4," in every_page(pair="0-5")[PAIRS]
 
 
+def test_an_audit_claims_no_training(own_runs):
+    embeddings = np.random.default_rng(0).normal(size=(24, 8))
+    miner.audit(embeddings, np.arange(24) // 2, run=own_runs / "audit")
+    pages = every_page()
+    assert "Mining has taken" not in pages[SOLVER] and "trained nothing" in pages[SOLVER]
+    assert "used in" not in pages[PAIRS] and "Epoch time" not in pages[OVERVIEW]
+
+
 def test_epochs_that_fell_back_to_random_pairs_are_not_called_mined(own_runs):
     own_loop(own_runs / "late", time_budget=1e-9)
     pages = every_page()
@@ -210,7 +218,7 @@ def test_each_state_has_its_controls_on_every_page(copied, state):
 
 def test_overview_and_drift_say_whether_mining_helps(copied):
     for script in (OVERVIEW, DRIFT):
-        assert "in epoch 4, a mined impostor was closer than a true match" in html_of(open_page(script))
+        assert "This is of epoch 4, the refresh nearest to half way" in html_of(open_page(script))
 
 
 def test_a_refused_resume_says_why_with_the_names_of_fields(copied):

@@ -1,4 +1,6 @@
-"""One sentence on whether mining helps a run."""
+"""Whether mining helps a run, in a sentence, with the figures behind it."""
+
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -9,7 +11,12 @@ from miner.runs.settings import read_settings
 _USUAL_BATCH_SIZE = 128  # a user's own loop does not record its own
 
 
-def benefit_sentence(view: RunView) -> str | None:
+class Judgement(NamedTuple):
+    sentence: str
+    evidence: str
+
+
+def judge_mining(view: RunView) -> Judgement | None:
     """None until an epoch has been mined on a trained model's refresh."""
     epoch = _epoch_to_judge(view.epochs.head(view.epoch))
     if epoch is None:
@@ -21,18 +28,22 @@ def benefit_sentence(view: RunView) -> str | None:
     return describe_benefit(benefit, int(str(epoch.name)), epoch["hardness"], batch_size)
 
 
-def describe_benefit(benefit: Benefit, epoch: int, hardness: float, batch_size: int) -> str:
+def describe_benefit(benefit: Benefit, epoch: int, hardness: float, batch_size: int) -> Judgement:
     evidence = (
-        f"in epoch {epoch}, a mined impostor was closer than a true match {benefit.mined:.1%} of the time, "
-        f"against {benefit.random:.1%} for the hardest in a random batch of {batch_size}."
+        f"Even a batch of {batch_size} random images holds some look-alikes, so mining must beat the hardest of those. "
+        f"An image's mined partner looked more like it than its true match did {benefit.mined:.1%} of the time, and "
+        f"the hardest in a random batch {benefit.random:.1%}. This is of epoch {epoch}, the refresh nearest to half "
+        "way: at the start all pairs are hard, and at the end none is. A control run on Compare is the real test."
     )
     if benefit.helps:
-        return f"Mining is helping, as it finds look-alikes that random batches miss: {evidence}"
-    if hardness < 1:
-        return f"Mining adds little at a hardness of {hardness:g}, and may add more at 1: {evidence}"
-    if benefit.mined < NEGLIGIBLE_SHARE:
-        return f"Mining adds little on this data, as the model already tells the training images apart: {evidence}"
-    return f"Mining adds little on this data so far, as random batches hold impostors nearly as hard: {evidence}"
+        sentence = "Mining is helping: it finds look-alikes that random batches miss."
+    elif hardness < 1:
+        sentence = f"Mining adds little at a hardness of {hardness:g}, and may add more at 1."
+    elif benefit.mined < NEGLIGIBLE_SHARE:
+        sentence = "Mining adds little on this data, as the model already tells the training images apart."
+    else:
+        sentence = "Mining adds little on this data so far: the hardest pair in a random batch is nearly as hard."
+    return Judgement(sentence, evidence)
 
 
 def _epoch_to_judge(epochs: pd.DataFrame) -> pd.Series | None:

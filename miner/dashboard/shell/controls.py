@@ -50,7 +50,7 @@ def _mode(view: RunView) -> None:
     st.html(tag("div.pm-field", tag("span", "Mining, from the next epoch", tooltip(MODE_HELP))))
     with st.container(horizontal=True, gap=None, wrap=False, key="mode"):
         for mode, label in (("lap", "Assignment (LAP)"), ("random", "Random")):
-            chosen = {"type": "primary", "icon": ":material/check:"} if mode == view.status.mode else {}
+            chosen: dict[str, Any] = {"type": "primary", "icon": ":material/check:"} if mode == view.status.mode else {}
             command_button(view, label, mode, width="stretch", **chosen)
 
 

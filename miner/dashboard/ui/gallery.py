@@ -42,7 +42,7 @@ def rank_text(pair: Any) -> str:
     if pair.kind == "matching":
         place = f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
     else:
-        place = f"{wording.ordinal(pair.closer + 1)} closest" if pair.closer else "closest"
+        place = f"{wording.ordinal(pair.closer + 1)} closest impostor" if pair.closer else "closest impostor"
     return f"{place} in epoch {pair.ranked_in:,}" if pair.ranked_in else place
 
 
@@ -50,10 +50,15 @@ def times_text(pair: Any) -> str:
     return f"used in {count_of(pair.times, 'epoch')}" if pair.times else "never used"
 
 
+def facts_text(view: RunView, pair: Any) -> str:
+    """An audit trains on nothing, so its pairs are never used."""
+    return " · ".join(filter(None, [rank_text(pair), "" if view.status.audit else times_text(pair)]))
+
+
 def gallery(view: RunView, pairs: pd.DataFrame, *, one_row: bool = False) -> Html:
     """Cards for rows of `pairs.with_facts`. A `note` column takes the place of the rank and the times chosen."""
     pictures = Pictures(view, [*pairs["a"], *pairs["b"]])
-    return grid(pictures.aspect(), [_card(pictures, pair) for pair in pairs.itertuples()], one_row=one_row)
+    return grid(pictures.aspect(), [_card(view, pictures, pair) for pair in pairs.itertuples()], one_row=one_row)
 
 
 def grid(aspect: float, cards: Content, *, one_row: bool = False) -> Html:
@@ -70,7 +75,7 @@ def pair_card(pictures: Pictures, a: int, b: int, *footer: Content) -> Html:
     )
 
 
-def _card(pictures: Pictures, pair: Any) -> Html:
-    facts = [pair.note] if hasattr(pair, "note") else [rank_text(pair), times_text(pair)]
+def _card(view: RunView, pictures: Pictures, pair: Any) -> Html:
+    facts = pair.note if hasattr(pair, "note") else facts_text(view, pair)
     cost = tag("span", "Cost ", tag("b", wording.cost(pair.cost)), title=COST_HELP)
-    return pair_card(pictures, pair.a, pair.b, cost, tag("span", " · ".join(filter(None, facts)), title=FACTS_HELP))
+    return pair_card(pictures, pair.a, pair.b, cost, tag("span", facts, title=FACTS_HELP))

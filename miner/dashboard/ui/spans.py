@@ -1,5 +1,7 @@
 """How each epoch was mined, drawn behind a chart by epoch."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -31,7 +33,7 @@ def with_mining(figure: Figure, epochs: pd.DataFrame) -> Figure:
     traces, labels = [*figure["data"], hover], []
     if len(spans := mining_spans(epochs)) > 1:
         traces += [_shading(spans[spans["mode"] == mode], ink) for mode, ink in (("lap", "chosen"), ("random", "all"))]
-        labels = [label for span in spans.itertuples() if (label := _label(*span[1:], len(epochs)))]
+        labels = [label for span in spans.itertuples() if (label := _label(span, len(epochs)))]
     over = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
     below_labels = figure["layout"]["yaxis"] | {"domain": [0, 0.9 if labels else 1]}
     return {"data": traces, "layout": figure["layout"] | {"yaxis": below_labels, "yaxis2": over, "annotations": labels}}
@@ -47,7 +49,8 @@ def _shading(spans: pd.DataFrame, ink: str) -> figures.Trace:
     return figures.area(x, y, ink, yaxis="y2", line=outline, fillcolor=fill)
 
 
-def _label(first: int, last: int, mode: str, hardness: float, epochs: int) -> dict[str, object] | None:
+def _label(span: Any, epochs: int) -> dict[str, object] | None:
+    first, last, mode, hardness = span.first, span.last, span.mode, span.hardness
     room = _CHARACTERS_ACROSS * (last - first + 1) / (epochs + 1)
     choices = (wording.mining(mode, hardness), *([f"Hardness {hardness:g}"] if mode == "lap" else []))
     if (text := next((text for text in choices if len(text) <= room), None)) is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import streamlit as st
 
-from miner.dashboard.queries.benefit import benefit_sentence
+from miner.dashboard.queries.benefit import judge_mining
 from miner.dashboard.queries.curves import is_improving
 from miner.dashboard.queries.drift import read_drift
 from miner.dashboard.queries.run_view import RunView
@@ -14,7 +14,7 @@ from miner.dashboard.queries.timing import stage_seconds
 from miner.dashboard.shell.controls import command_button
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import wording
-from miner.dashboard.ui.widgets import caption, notice
+from miner.dashboard.ui.widgets import finding, notice, tooltip
 
 # A condition must hold for this many epochs running, so that one odd epoch gives no advice.
 EVIDENCE_EPOCHS = 3
@@ -51,8 +51,8 @@ def show_advice(view: RunView) -> None:
 
 def show_benefit(view: RunView) -> None:
     with explained():
-        if sentence := benefit_sentence(view):
-            caption(sentence)
+        if judgement := judge_mining(view):
+            finding(judgement.sentence, tooltip(judgement.evidence))
 
 
 def stale_costs(view: RunView, recent: pd.DataFrame) -> Advice | None:

@@ -39,7 +39,7 @@ def summary(drift: Drift, epoch: int) -> str:
     overlap = drift.overlap()[drift.comparable].loc[:epoch].dropna()
     harder = wording.percent(drift.harder_than_random()[epoch])
     if drift.epochs.at[epoch, "mode"] == "lap":
-        mining = f"In epoch {epoch:,}, a mined pair is harder than a random one {harder} of the time."
+        mining = f"In epoch {epoch:,}, a mined pair is harder than a single random pair {harder} of the time."
     else:
         mining = f"Epoch {epoch:,} trained on random pairs."
     if len(overlap) < 2:

@@ -42,7 +42,7 @@ def identity_search(view: RunView, resets: tuple[str, ...]) -> str:
 def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
     """Of a whole list, before any filter."""
     hardest, count = wording.cost(pairs["cost"].iloc[0]), len(pairs)
-    ranked = "" if pairs["cost"].isna().all() else f"; the hardest costs {hardest}"
+    ranked = "" if pairs["cost"].isna().all() else f"; the hardest of them costs {hardest}"
     if which == "matrix":
         return f"Of all pairs of two identities, chosen or not, the closest costs {hardest}."
     if which == "matching":
@@ -53,8 +53,10 @@ def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
 
 def how_to_read(view: RunView, which: str) -> str:
     order = "Least alike first: a high" if which == "matching" else "Most alike first: a low"
+    is_later = view.epoch and view.refresh and view.epoch > view.refreshes.at[view.refresh, "first_epoch"]
     sentences = [
         f"{order} cost is hard. Click a pair to see it large, or a name for that identity.",
+        "Harder ones may have been used up since the last refresh." * bool(which == "different" and is_later),
         "These costs come from the training batches." * (which != "matrix" and view.mined_on_newer_costs),
         "Places are left out, as this epoch's matrix is no longer kept, or is damaged."
         * bool(view.refresh and not view.costs),

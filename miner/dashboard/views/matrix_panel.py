@@ -10,7 +10,7 @@ from miner.dashboard.queries.matrix import Marks, Pooled, Window, colour_range, 
 from miner.dashboard.queries.pairs import one_pair
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url, wording
-from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, image_label, open_pair, rank_text, times_text
+from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, facts_text, image_label, open_pair
 from miner.dashboard.ui.markup import Html, link, tag
 from miner.dashboard.ui.pictures import Pictures
 from miner.dashboard.ui.widgets import tooltip
@@ -74,10 +74,11 @@ def marks_shown(choice: str, window: Window) -> list[str]:
 def summary(view: RunView, costs: RefreshCosts) -> str:
     refresh = view.refreshes.loc[view.refresh]
     source = "the training batches" if refresh["source"] == "batches" else "a full pass"
+    when = f", by {source} before epoch {refresh['first_epoch']:,}"
     hardest = costs.nearest_pairs["cost"].min()
     return (
-        f"The hardest pair of {len(costs.snapshot.order):,} images costs {wording.cost(hardest)}, and a typical pair "
-        f"{wording.cost(typical_cost(refresh))}, as computed from {source} before epoch {refresh['first_epoch']:,}."
+        f"Chosen or not, the hardest pair of {len(costs.snapshot.order):,} images costs {wording.cost(hardest)}, "
+        f"and a typical pair {wording.cost(typical_cost(refresh))}{'' if view.status.audit else when}."
     )
 
 
@@ -112,7 +113,7 @@ def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size:
     a, b = cell
     pair = next(one_pair(view, a, b, as_in_matrix=True).itertuples())
     pictures = Pictures(view, cell)
-    facts = [rank_text(pair), times_text(pair)] if pair.kind == "different" else ["same identity"]
+    facts = facts_text(view, pair) if pair.kind == "different" else "same identity"
     sides = (
         tag(
             "section",
@@ -127,7 +128,7 @@ def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size:
     return tag(
         "aside.pm-cell",
         tag("h2.pm-heading", title, tooltip(f"{COST_HELP} {FACTS_HELP}")),
-        tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), " · ".join(filter(None, facts))),
+        tag("p.pm-summary", tag("b", f"Cost {wording.cost(pair.cost)}"), facts),
         tag(
             "nav.pm-pager",
             link("pm-button", "Open pair", to=open_pair(a, b)),

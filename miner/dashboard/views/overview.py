@@ -80,7 +80,7 @@ def headline(view: RunView, curves: Curves) -> list[Stat]:
         if name == "precision_at_1" and (interval := precision_detail(view)):
             detail, meaning = interval, f"{meaning} So far: {best}. {INTERVAL_HELP}"
         tiles.append(Stat(SCORES[name], f"{scores.iloc[-1]:.3f}", detail, meaning))
-    if view.status.epochs_mined:
+    if view.status.epochs_mined and not view.status.audit:
         tiles += [_mining_tile(view), _costs_tile(view), _time_tile(view)]
     return tiles
 

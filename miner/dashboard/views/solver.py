@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from miner.dashboard.queries.timing import mining_seconds, mining_share, stage_seconds
@@ -21,7 +22,10 @@ STAGES = {
 }
 MOST_BARS = 40
 _SOLVER_INKS = ("chosen", "matching", "third", "used")
-_SOLVER_HELP = "What solved the linear assignment problem (LAP): auction is built in; lapjv and scipy need the matrix."
+_SOLVER_HELP = (
+    "The algorithm that solved the linear assignment problem (LAP). In an auction, images bid for their partners, "
+    "which needs no whole matrix in memory. lapjv and scipy solve the whole matrix exactly."
+)
 _TIME_HELP = "The time to choose one epoch's pairs, once the images are embedded."
 _SHARE_HELP = "Embedding the images for their costs, and solving, as a share of the epochs' whole time."
 _TOTAL_HELP = "The sum of the chosen pairs' costs, as the other pages show them: with no hardness noise."
@@ -30,8 +34,8 @@ _GAP_HELP = (
     "the costs with noise added, and the total of the plain costs is higher than their best, on purpose."
 )
 _READS_HELP = (
-    "How much of the cost matrix the solver had to compute, which is most of its work. It is near 0% when the "
-    "candidates from the last epoch were enough, and over 100% when it went through the matrix more than once."
+    "How many times over the solver went through the cost matrix, which is most of its work. It needs almost none "
+    "while the candidates that it kept from an earlier epoch are enough."
 )
 TABLE_HEADER: tuple[Content, ...] = (
     "Epoch",
@@ -44,19 +48,19 @@ TABLE_HEADER: tuple[Content, ...] = (
 )
 
 
-def summary(epochs: pd.DataFrame) -> str:
+def summary(epochs: pd.DataFrame, *, trained: bool = True) -> str:
     finished, newest = epochs[epochs["finished_at"].notna()], epochs.iloc[-1]
-    time = f"Mining has taken {_share_of_time(finished)} of the time. " if len(finished) else ""
+    time = f"Mining has taken {_share_of_time(finished)} of the time. " if trained and len(finished) else ""
     if newest["mode"] != "lap":
         return f"{time}Epoch {newest.name:,} got random pairs, so no assignment was solved."
     opening = f"{time}Epoch {newest.name:,}'s pairs cost {wording.cost(_total(newest))} in all"
     if newest["hardness"] < 1:
         return f"{opening}: at hardness {newest['hardness']:g} they are easier than the hardest possible, on purpose."
-    bound = f"at most {newest['gap']:.2g} above the lowest" if newest["gap"] else "the lowest"
+    bound = f"at most {_gap(newest)} above the lowest" if newest["gap"] else "the lowest"
     return f"{opening}, which is {bound} total that unused pairs allow."
 
 
-def solver_stats(epochs: pd.DataFrame) -> list[Stat]:
+def solver_stats(epochs: pd.DataFrame, *, trained: bool = True) -> list[Stat]:
     newest, finished = epochs.iloc[-1], epochs[epochs["finished_at"].notna()]
     embedding, solving = (wording.duration(finished[stage].sum()) for stage in ("embed_seconds", "solve_seconds"))
     tiles = [
@@ -68,9 +72,10 @@ def solver_stats(epochs: pd.DataFrame) -> list[Stat]:
     ]
     if newest["mode"] == "lap":
         of_what = "on the costs with noise" if newest["hardness"] < 1 else "at most, from the best total"
-        tiles.append(Stat("Optimality gap", f"{newest['gap']:.2g}", of_what, _GAP_HELP))
-        tiles.append(Stat("Costs computed", f"{newest['scans']:.0%}", "of the matrix", _READS_HELP))
-    return tiles
+        tiles.append(Stat("Optimality gap", _gap(newest), of_what, _GAP_HELP))
+        reads = ("Hardly", "kept from before") if newest["scans"] < 0.05 else (f"{newest['scans']:.1f} times", "")
+        tiles.append(Stat("Cost matrix read", *reads, _READS_HELP))
+    return tiles if trained else tiles[1:]
 
 
 def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
@@ -91,19 +96,19 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
         ),
     ]
     if (solved := epochs["mode"] == "lap").any():
-        gaps = by_solver_figure(epochs, epochs["gap"][solved], "Total cost", exponentformat="e")
+        gaps = by_solver_figure(epochs, epochs["gap"][solved], "Total cost", tickformat=".2~r", hoverformat=".2~r")
         how = "Zero is exact. Below hardness 1, it is of the costs with noise added."
         shown.append(Chart("gap", "Optimality gap", gaps, how, _GAP_HELP))
-        reads = by_solver_figure(epochs, epochs["scans"][solved], "Of the matrix", tickformat=".0%", hoverformat=".0%")
-        how = "How much of the cost matrix each solve needed. Less is faster."
-        shown.append(Chart("scans", "Costs computed", reads, how, _READS_HELP))
+        reads = by_solver_figure(epochs, epochs["scans"][solved], "Times", hoverformat=".2f")
+        how = "How many times each solve went through the matrix. Less is faster."
+        shown.append(Chart("scans", "Cost matrix read", reads, how, _READS_HELP))
     return shown
 
 
 def table_rows(epochs: pd.DataFrame) -> list[tuple[str, ...]]:
     def gap(epoch: pd.Series) -> str:
         noise = " (with noise)" if epoch["hardness"] < 1 else ""
-        return f"{epoch['gap']:.2g}{noise}" if epoch["mode"] == "lap" else wording.MISSING
+        return f"{_gap(epoch)}{noise}" if epoch["mode"] == "lap" else wording.MISSING
 
     shares = mining_share(epochs)
     return [
@@ -162,6 +167,10 @@ def _share_of_time(finished: pd.DataFrame) -> str:
 
 def _solver(epoch: pd.Series) -> str:
     return epoch["solver"] if epoch["mode"] == "lap" else "None"
+
+
+def _gap(epoch: pd.Series) -> str:
+    return np.format_float_positional(epoch["gap"], precision=2, fractional=False, trim="-")
 
 
 def _total(epoch: pd.Series) -> float:
