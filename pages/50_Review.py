@@ -10,7 +10,7 @@ from miner.dashboard.ui.widgets import caption, empty_state, finding, pager
 from miner.dashboard.views import review, verdicts
 from miner.review.suspects import WEAK_MODEL
 
-with run_page("Review", "Check the labels that the model doubts. Training follows your answers.") as view:
+with run_page("Review", "Check the labels that the model doubts. Your answers correct them.") as view:
     require_mining(view)
     if not view.status.refreshes:
         empty_state("No embeddings yet", "Suspects appear once the run has embedded its images.")

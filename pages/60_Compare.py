@@ -9,6 +9,8 @@ from miner.dashboard.ui.widgets import empty_state, finding
 from miner.dashboard.views import compare
 
 with run_page("Compare", "Is mining helping? Train a control on random pairs, and see.") as view:
+    if view.status.audit:
+        empty_state("Nothing to compare", "This run was made from embeddings, so it has no training to compare.")
     verdicts = st.container(gap="xxsmall", key="optional-verdicts")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         others = compare.pick_others(view)
@@ -17,7 +19,8 @@ with run_page("Compare", "Is mining helping? Train a control on random pairs, an
     if not others:
         with verdicts:
             finding("Whether mining helps is not known until this run is compared with a control.")
-        empty_state("Nothing to compare yet", "Fork a control from this run, or choose other runs above.")
+        control = "Run your loop again on random pairs" if view.status.own_loop else "Fork a control from this run"
+        empty_state("Nothing to compare yet", f"{control}, or choose other runs above.")
     live.follow(others)
     with verdicts:
         compare.show_verdicts(view, others)

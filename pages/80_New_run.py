@@ -18,6 +18,7 @@ with page("New run", "Choose your images, check how they were read, and start tr
     checks = new_run.tab_checks()
     with st.container(key="optional-retry"), explained("This run cannot be retried."):
         new_run.take_up_retry(checks)
+        new_run.note_corrected_labels()
     with st.container(horizontal=True, vertical_alignment="bottom"):
         summary = st.container()
         auditing = url.switch("Task", "task", new_run.TASKS) == "audit"
@@ -30,7 +31,8 @@ with page("New run", "Choose your images, check how they were read, and start tr
     if auditing:
         with summary:
             finding("An audit finds hard pairs and label errors in embeddings that you have. It trains nothing.")
-        settings_form.show_fields(["embeddings"])
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+            settings_form.path_field("embeddings", "A .npy or .npz file on this machine")
         with st.expander(HOW_TO_READ):
             settings_form.show_fields(settings_form.DATA_OPTIONS)
         new_run.start_audit_row()

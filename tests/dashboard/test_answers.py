@@ -34,7 +34,7 @@ def give(run, a, b, kind, key):
     [
         (0, 2, "same_identity", "Y", "Yes: merge “a” (2 images) into “b”", "Merged “a” into “b”", "bbbbbc?"),
         (2, 0, "", "Y", "Yes: merge “a” (2 images) into “b”", "Merged “a” into “b”", "bbbbbc?"),
-        (0, 2, "same_identity", "N", "No: keep them apart", "Kept “a” and “b” apart", "aabbbc?"),
+        (0, 2, "same_identity", "N", "No: keep them apart", "Left 0.png in “a”, which is not “b”", "aabbbc?"),
         (0, 2, "wrong_label", "Y", "Yes: move it from “a” to “b”", "Moved 0.png from “a” to “b”", "babbbc?"),
         (0, 2, "wrong_label", "4", "Move to “a”", "Moved 2.png from “b” to “a”", "aaabbc?"),
         (0, 2, "wrong_label", "2", "Someone else", "Took 0.png out of “a”", "?abbbc?"),

@@ -28,7 +28,9 @@ def folders(tmp_path_factory):
     ("settings", "message"),
     [
         ({"data": "broken"}, "None of these images can be read"),
-        ({"val": "nowhere"}, "no file or folder .*nowhere"),
+        ({"val": "nowhere"}, "^“Validation data”: .*no file or folder .*nowhere"),
+        ({"data": "nowhere", "val": "copy"}, "^There is no file or folder"),
+        ({"boxes": "nowhere"}, "^“File of boxes”: "),
         ({"val": "broken"}, "None of the images in “Validation data”"),
         ({"val": "copy"}, "“Validation data” is a copy of a training image"),
         ({"init": "good"}, "no trained weights .* “Start from run”"),

@@ -53,8 +53,10 @@ def describe(view: RunView, verdict: Verdict, standing: list[Verdict]) -> str:
             return f"Merged “{gone}” into “{kept}”"
         case "same":
             return f"Confirmed {image} and {other} as “{first}”"
+        case "different" if two_identities:
+            return f"Left {image} in “{first}”, which is not “{second}”"
         case "different":
-            return f"Kept “{first}” and “{second}” apart" if two_identities else f"Left {image} and {other} unchanged"
+            return f"Left {image} and {other} unchanged"
         case "move" if not second:
             return f"Took {image} out of “{first}”"
         case "move":

@@ -1,5 +1,6 @@
 """Looking at a user's data and settings, and starting a run on them."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -55,7 +56,7 @@ def preview_data(settings: Settings, *, read_images: bool, progress: Progress = 
         options = {"val_fraction": val_fraction, "seed": settings.seed}
         return inspect_catalog(catalog, read_images=open_all, progress=progress, **options), samples
 
-    catalog, *given = read_catalogs(settings, progress)
+    catalog, *given = _read_naming_the_field(settings, progress)
     data, samples = inspect(catalog, 0 if given else settings.val_fraction)
     validation = inspect(given[0], 0)[0] if given else None
     problem = ""
@@ -107,8 +108,11 @@ def free_name(wanted: str) -> str:
 
 def name_for(data: str) -> str:
     path = Path(data)
-    in_labels_folder = path.is_relative_to(runs_folder() / LABELS_FOLDER)
-    return free_name(path.parent.name if in_labels_folder or path.suffix else path.name)
+    return free_name(path.parent.name if os.path.isfile(path) else path.name)  # noqa: PTH113 - Path.is_file can raise
+
+
+def holds_corrected_labels(data: str) -> bool:
+    return Path(data).is_relative_to(runs_folder() / LABELS_FOLDER)
 
 
 def settings_with_corrected_labels(run: Run) -> Settings:
@@ -151,6 +155,19 @@ def _new_folder(name: str) -> Path:
     if (runs_folder() / name).exists():
         raise InputError(f"The name “{name}” is taken. Choose another “Run name”.")
     return runs_folder() / name
+
+
+def _read_naming_the_field(settings: Settings, progress: Progress) -> list[Catalog]:
+    for name in ("images", "boxes"):
+        if (path := getattr(settings, name)) and not os.path.exists(path):  # noqa: PTH110 - Path.exists can raise
+            raise InputError(f"--{name}: There is no file or folder {path!r}.")
+    try:
+        return read_catalogs(settings, progress)
+    except InputError as error:
+        if not settings.val:
+            raise
+        read_catalogs(replace(settings, val=None), progress)  # raises if the fault is in the data itself
+        raise InputError(f"--val: {error}") from error
 
 
 def _only_copies(validation: Catalog, data: Catalog) -> bool:

@@ -55,8 +55,7 @@ def fork_button(view: RunView) -> None:
         url.update(**{"with": "/".join(filter(None, [url.text("with"), name]))})
         return "The control run has started."
 
-    origin = "was made from embeddings" if status.audit else "was recorded from your own loop"
-    blocked = f"This run {origin}, so it has no checkpoint to fork." if status.own_loop else None
+    blocked = "A run from your own loop has no checkpoint to fork." if status.own_loop else None
     with (
         st.popover("Fork a control", icon=":material/call_split:", disabled=bool(blocked), help=blocked, key=key),
         st.form(f"{key}-form", border=False),

@@ -11,6 +11,7 @@ from miner.dashboard.queries.new_run import (
     can_be_replaced,
     check_network,
     free_name,
+    holds_corrected_labels,
     name_for,
     preview_data,
     start_audit,
@@ -100,6 +101,12 @@ def take_up_retry(checks: Checks) -> None:
     outcome = "Starting under the same name replaces it." if replaceable else "It is kept."
     failure = f"It failed: {with_field_names(view.status.error)} " if view.status.error else ""
     notice("advice", f"These are the settings of {name}.", failure, outcome)
+
+
+def note_corrected_labels() -> None:
+    if holds_corrected_labels(typed_text("data")):
+        words = "Review wrote your verdicts into this new label file, and filled in the reviewed run's settings."
+        notice("info", "Corrected labels.", words)
 
 
 def summary(preview: Preview) -> None:

@@ -51,7 +51,8 @@ def list_verdicts(view: RunView, on_undo: OnUndo) -> None:
     if not verdicts:
         return
     heading("Your verdicts")
-    caption("Newest first. The miner applies them at its next epoch, and a resumed one keeps them.")
+    training = " The miner applies them at its next epoch, and a resumed one keeps them." * (not view.status.audit)
+    caption("Newest first.", training)
     shown, links = pager("verdicts", len(verdicts), LISTED)
     lines = (
         tag("li", _undo_button(verdict), _verdict_link(view, verdict, verdicts)) for verdict in verdicts[::-1][shown]
