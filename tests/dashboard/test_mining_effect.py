@@ -35,6 +35,6 @@ def test_the_share_pushed_apart_is_of_the_last_epoch_that_a_refresh_followed(par
 def test_a_stubborn_pair_is_listed_until_a_verdict_settles_it(parting):
     html = html_of(open_page(PAIRS, stubborn="1"))
     assert "1 stubborn pair in" in html and "mined in 4 of 4 epochs" in html
-    assert f"Similarity {np.cos(0.25):.2f}, now <b>{np.cos(0.15):.2f}" in html
+    assert "Cost 0.02 early on, now <b>0.01" in html  # (1 - cosine) / 2, at angles of 0.25 and 0.15
     add_verdict(parting, "different", 0, 4)
     assert "None so far" in html_of(open_page(PAIRS, stubborn="1"))

@@ -38,7 +38,7 @@ def finished_map(view: RunView, refresh: int) -> Map | None:
     if (layout := WORKER.result(key)) is None:
         with suppress(FileNotFoundError):
             layout = _stored(*key, map_file(view.run, refresh).stat().st_mtime_ns)
-    return layout and Map(refresh, int(view.refreshes.at[refresh, "first_epoch"]) - 1, layout)
+    return Map(refresh, int(view.refreshes.at[refresh, "first_epoch"]) - 1, layout) if layout else None
 
 
 def nearest_map(view: RunView) -> Map | None:
@@ -55,7 +55,7 @@ def request_map(view: RunView) -> Job[Layout] | None:
             job.task, job.share = step.task, step.share
 
         start = nearest_map(view)
-        return make_layout(child, view.run, view.refresh, start and start.layout, report)
+        return make_layout(child, view.run, view.refresh, start.layout if start else None, report)
 
     return WORKER.request(_key(view, view.refresh), work)
 

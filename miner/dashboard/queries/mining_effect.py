@@ -6,6 +6,7 @@ from functools import lru_cache
 import pandas as pd
 
 from miner.dashboard.queries.run_view import RunView
+from miner.mining.costs import METRICS, from_cosine_costs
 from miner.review.mining_effect import mining_effect, stubborn_pairs
 from miner.runs.run import Run
 from miner.runs.snapshots import kept_snapshots, snapshot_written_at
@@ -32,14 +33,16 @@ def read_effect(view: RunView) -> Effect | None:
 
 
 def read_stubborn_pairs(view: RunView) -> pd.DataFrame:
-    """As of the newest epoch and the newest labels."""
-    return _stubborn(view.run, view.version)
+    """As of the newest epoch and labels. `first` and `latest` are the costs between typical images of the two."""
+    pairs = _stubborn(view.run, view.version)
+    metric = view.status.metric if view.status.metric in METRICS else "cosine"
+    return pairs.assign(**{when: from_cosine_costs((1 - pairs[when]) / 2, metric) for when in ("first", "latest")})
 
 
 @lru_cache(maxsize=64)
 def _shares(run: Run, uid: str, epoch: int, written: tuple[int | None, ...]) -> tuple[float, float] | None:
     effect = mining_effect(run, epoch)
-    return effect and (effect.pushed_apart, effect.pushed_apart_at_random)
+    return (effect.pushed_apart, effect.pushed_apart_at_random) if effect else None
 
 
 @lru_cache(maxsize=2)

@@ -79,10 +79,9 @@ def _add_baselines(figure: Figure, intervals: pd.DataFrame, chance: float) -> No
         return
     level = figures.line(pd.Series(chance, [0, epochs[-1]]), "Chance", "all", "dash")
     figure["data"].append(level | {"mode": "lines", "showlegend": False, "hoverinfo": "skip"})
+    look = {"showarrow": False, "bgcolor": figures.colour("surface"), "yshift": 2}
     place = {"x": epochs[-1], "xanchor": "right", "y": chance, "yanchor": "bottom"}
-    figure["layout"]["annotations"].append(
-        {"text": f"Precision@1 by chance: {chance:.2g}", "showarrow": False, **place}
-    )
+    figure["layout"]["annotations"].append({"text": f"Precision@1 by chance: {chance:.2g}", **look, **place})
 
 
 def curve_figure(curves: Curves, epochs: pd.DataFrame, names: list[str], y_title: str) -> Figure:

@@ -11,9 +11,11 @@ from miner.dashboard.ui.markup import Html, join, link, tag
 from miner.dashboard.ui.pictures import Pictures
 from miner.dashboard.ui.widgets import pager, tooltip
 from miner.data.words import count_of
+from miner.mining.costs import METRICS
 from miner.runs.run import RunError
 
 STUBBORN_A_PAGE = 6
+_COSTS_HELP = "Between typical images of the two identities, at the second refresh kept and at the newest."
 _STUBBORN = (
     "two identities that most recent epochs mined together, and that have stayed about as similar as the images of "
     "one individual"
@@ -63,10 +65,14 @@ def _stubborn_list(view: RunView) -> Html:
     shown, links = pager("stubborn_page", len(pairs), STUBBORN_A_PAGE)
     pictures = Pictures(view.corrected, pairs.iloc[shown][["a", "b"]].to_numpy().ravel())
 
+    name = "Cost" if view.status.metric in METRICS else "Cosine cost"
+
     def card(pair: Any) -> Html:
-        similarity = tag("span", "Similarity ", f"{pair.first:.2f}, now ", tag("b", f"{pair.latest:.2f}"))
+        costs = tag(
+            "span", f"{name} {pair.first:.2f} early on, now ", tag("b", f"{pair.latest:.2f}"), title=_COSTS_HELP
+        )
         times = tag("span", f"mined in {pair.epochs} of {count_of(pair.of_epochs, 'epoch')}")
-        return pair_card(pictures, pair.a, pair.b, similarity, times)
+        return pair_card(pictures, pair.a, pair.b, costs, times)
 
     words = (
         f"{count_of(len(pairs), 'stubborn pair')} in the run so far: {_STUBBORN}. They may be one individual under "

@@ -30,7 +30,8 @@ def show_list(view: RunView, outcome: Outcome, listed: np.ndarray, reference: Re
     if outcome.details is None:
         hits = outcome.queries["hit"].iloc[order[shown]]
         pictures = Pictures(view, hits.index)
-        classes, items = "pm-missed-tiles", [_tile(view, pictures, *query, reference) for query in hits.items()]
+        classes = "pm-missed-tiles"
+        items = [_tile(view, pictures, image, hit, reference) for image, hit in hits.items()]
     else:
         rows = outcome.details[order[shown]]
         pictures = Pictures(view, [*rows["image"], *rows["match"], *rows["nearest"][rows["nearest"] >= 0]])

@@ -98,7 +98,7 @@ def chosen_reference(view: RunView, epoch: int, with_distractors: bool) -> Refer
         return Reference(f"in {name}" + f" (epoch {theirs})" * (theirs != epoch), queries, is_other_run=True)
     earlier = 0 if url.text("since") == UNTRAINED else epoch - 1
     outcome = read_outcome(view.run, earlier, with_distractors=with_distractors) if epoch else None
-    return outcome and Reference(f"in epoch {earlier}" if earlier else "before training", outcome.queries)
+    return Reference(f"in epoch {earlier}" if earlier else "before training", outcome.queries) if outcome else None
 
 
 def reference_menu(view: RunView, epoch: int) -> None:
