@@ -93,6 +93,7 @@ PEERS = {
     "memory": Peer(
         MEMORY,
         with_memory,
-        [{"m": 2, "loss": loss, "size": size} for loss in ("contrastive", "supcon") for size in (512, 2048)],
+        [{"m": 2, "loss": loss, "size": size} for loss in ("contrastive", "supcon") for size in (512, 2048)]
+        + [{"m": 2, "loss": "supcon", "size": 8192}],
     ),
 }

@@ -69,7 +69,7 @@ def choose_training(settings: Settings, trainable: int, device: torch.device, *,
 
 def _epochs_for(settings: Settings, images: int, device: torch.device) -> int:
     """Small sets get more, though not in proportion, as they are learned by heart sooner."""
-    scale = (2500 if settings.backbone == BUILTIN_BACKBONE else 300) * (1 if device.type == "cpu" else 3)
+    scale = (1850 if settings.backbone == BUILTIN_BACKBONE else 300) * (1 if device.type == "cpu" else 3)
     return min(max(round(scale / math.sqrt(images)), 6), 60)
 
 

@@ -174,7 +174,7 @@ class Learner:
 
 def cpu_training_precision(network: Embedder, device: torch.device) -> torch.autocast:
     """bfloat16 on a CPU that has it in hardware. Embedding stays in float32, so that results agree between machines."""
-    features = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
     fast = device.type == "cpu" and features.get("avx512_bf16", False) and not network.architecture.is_foreign
     return torch.autocast("cpu", torch.bfloat16, enabled=fast)
 

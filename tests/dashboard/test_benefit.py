@@ -27,7 +27,7 @@ def run_on(folder, *, identities, twins_apart, **options):
     ("options", "words"),
     [
         ({"identities": 600, "twins_apart": 0.5}, "Mining is helping"),
-        ({"identities": 40, "twins_apart": 0.5}, "the hardest pair in a random batch is nearly as hard"),
+        ({"identities": 40, "twins_apart": 0.5}, "random batches already hold many of its look-alikes"),
         ({"identities": 40, "twins_apart": 10}, "already tells the training images apart"),
         ({"identities": 600, "twins_apart": 0.5, "hardness": 0.2}, "may add more at 1"),
     ],

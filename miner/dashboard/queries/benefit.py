@@ -42,7 +42,7 @@ def describe_benefit(benefit: Benefit, epoch: int, hardness: float, batch_size: 
     elif benefit.mined < NEGLIGIBLE_SHARE:
         sentence = "Mining adds little on this data, as the model already tells the training images apart."
     else:
-        sentence = "Mining adds little on this data so far: the hardest pair in a random batch is nearly as hard."
+        sentence = "Mining adds little on this data so far: random batches already hold many of its look-alikes."
     return Judgement(sentence, evidence)
 
 
