@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -76,7 +77,9 @@ def test_another_run_is_matched_by_its_images_and_not_by_their_order(scored, own
 def test_a_run_that_cannot_be_compared_leaves_the_list(scored, own_runs):
     own_loop(own_runs / "unscored")
     scored_loop(own_runs / "fewer", order=np.arange(2, len(LABELS)))
-    for other, cause in (("unscored", "no validation scores"), ("fewer", "different images"), ("gone", "holds no run")):
+    shutil.copytree(scored.folder, own_runs / "fork")
+    causes = {"unscored": "no validation", "fewer": "different images", "gone": "holds no run", "fork": "one training"}
+    for other, cause in causes.items():
         html = html_of(open_page(MISTAKES, run="scored", **{"with": other}))
         assert cause in html and "pm-mistakes" in html
 
@@ -111,7 +114,7 @@ def test_an_epoch_of_format_1_lists_its_misses_and_says_what_it_lacks(scored):
         scored.validation_file(epoch).unlink()
     assert read_results(scored, 2)["hit"][:7].tolist() == [1, 0, 1, 1, 1, 1, 0]
     html = html_of(open_page(MISTAKES, show="broken"))
-    assert "run format 1" in html and "misses 2 of 7" in html and "Newly missed 2" in html
+    assert "run format 1" in html and "misses 2 of 7" in html and "Newly missed (2)" in html
     assert re.findall(r"item (\d+)", html) == ["1", "6"] and "Top-k" not in html
 
 

@@ -11,6 +11,7 @@ from miner.dashboard.queries.run_view import RunView
 from miner.runs.history import read_results, read_validation
 from miner.runs.run import Run, RunError
 from miner.runs.verdicts import read_labelled_images
+from miner.scoring.comparison import shared_epochs
 from miner.scoring.intervals import share_interval
 from miner.scoring.protocols import Matches, validation_protocol
 from miner.scoring.validation_task import read_validation_task
@@ -59,6 +60,11 @@ def read_outcome(run: Run, epoch: int, *, with_distractors: bool = False) -> Out
 
 def queries_of_other_run(view: RunView, other: RunView, epoch: int, *, with_distractors: bool) -> pd.DataFrame:
     """Its `Outcome.queries` after `epoch`, by our image ids. Runs that are not scored on the same task are refused."""
+    shared = shared_epochs(view.epochs, other.epochs)
+    if shared and view.epoch <= shared:
+        raise RunError(f"They are one training up to the fork after epoch {shared}. Only later epochs can differ.")
+    if shared and epoch <= shared:
+        raise RunError(f"{other.run.name} has not trained past the fork after epoch {shared} yet.")
     if (outcome := read_outcome(other.run, epoch, with_distractors=with_distractors)) is None:
         which = "scores with distractors" if with_distractors else "validation scores by image"
         raise RunError(f"{other.run.name} has no {which} for epoch {epoch}.")

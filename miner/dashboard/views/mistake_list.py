@@ -24,8 +24,8 @@ def show_list(view: RunView, outcome: Outcome, listed: np.ndarray, reference: Re
     if not len(order):
         if reference is None and url.text("show") in ("fixed", "broken", "changed"):
             empty_state("Nothing to compare with", "Choose a later epoch, or another entry under “Compared with”.")
-        filtered = url.text("name") or url.text("between")
-        empty_state("No such images", "Clear the identity, or choose All." if filtered else "All lists every image.")
+        also = ", or clear the identity filter" if url.text("name") or url.text("between") else ""
+        empty_state("This list is empty", f"Choose another one under “Show”{also}.")
     shown, links = pager("page", len(order), TILES_A_PAGE if outcome.details is None else ROWS_A_PAGE, keys=True)
     if outcome.details is None:
         hits = outcome.queries["hit"].iloc[order[shown]]

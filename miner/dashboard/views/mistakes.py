@@ -10,7 +10,7 @@ from miner.dashboard.queries.pairs import named
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.selection import read_selection
 from miner.dashboard.shell import live
-from miner.dashboard.ui import url, wording
+from miner.dashboard.ui import url
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import link, tag
 from miner.dashboard.ui.widgets import empty_state, tooltip
@@ -138,7 +138,7 @@ def choose_list(outcome: Outcome, changed: pd.DataFrame, reference: Reference | 
         "changed": ("Differ" if of_runs else "Changed", changed.any(axis=1)),
     }
     counted = {
-        key: f"{words} {f'{mask.sum():,}' if reference or key == 'missed' else wording.MISSING}"
+        key: f"{words} ({mask.sum():,})" if reference or key == "missed" else words
         for key, (words, mask) in lists.items()
     }
     chosen = url.switch("Show", "show", counted | {"all": "All"}, resets=_RESETS, tip=tooltip(_LISTS_HELP))
