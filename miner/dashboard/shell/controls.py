@@ -69,7 +69,9 @@ def _hardness(view: RunView) -> None:
 def _commands(view: RunView) -> None:
     button, asked = partial(command_button, view, width="stretch"), view.status.refresh_requested
     label = "Recompute requested" if asked else "Recompute costs"
-    button(label, "refresh", icon=":material/refresh:", disabled=asked, help=REFRESH_HELP)
+    with st.container(horizontal=True, gap=None, wrap=False, vertical_alignment="center", key="refresh"):
+        button(label, "refresh", icon=":material/refresh:", disabled=asked)
+        st.html(tag("div", tooltip(REFRESH_HELP)), width="content")  # the button's own would cover the slider
     with st.container(horizontal=True, gap="xsmall", wrap=False):
         if view.status.state == "paused":
             button("Resume", "unpause", icon=":material/play_arrow:", type="primary")

@@ -67,7 +67,7 @@ def state_card(status: Status) -> Html:
         f"div.pm-state.pm-{status.state}",
         tag("div", tag("strong", status.state.capitalize()), tag("span", epochs)),
         progress_bar("Epochs done", done, planned) if planned else None,
-        _task(status) if status.active else None,
+        _task(status) if status.active and status.state != "paused" else None,
     )
 
 

@@ -39,10 +39,10 @@ def run_page(title: str, lead: str, *, has_epoch_picker: bool = False) -> Iterat
             run_list.delete_button(Run(runs_folder() / selection.name), None)
         st.page_link("pages/80_New_run.py", label="Start a new run", icon=":material/add_circle:")
         st.stop()
+    details.show_opened(view)  # first, as Streamlit hides an open dialog until it is drawn again
     synthetic = tag("span.pm-badge", "Synthetic data") if view.status.synthetic else None
     with _body(title, lead, synthetic, None if has_epoch_picker else pin_badge(view), failures_of=view):
         yield view
-    details.show_opened(view)
 
 
 @cache

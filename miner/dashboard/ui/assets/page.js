@@ -13,7 +13,9 @@ function redrawIfDue() {
   document.body.style.colorScheme = getComputedStyle(app).colorScheme;
   if (app.dataset.testScriptState !== "notRunning" || pointerIsDown || Date.now() < quietFrom) return;
   for (const button of document.querySelectorAll("button[aria-busy]")) button.ariaBusy = null;
-  if (document.hidden || !document.querySelector(".pm-outdated")) return;
+  // Streamlit hides a dialog while the page is redrawn, so the page behind an open one waits.
+  const front = document.querySelector("[data-testid=stDialog]") ?? document;
+  if (document.hidden || !front.querySelector(".pm-outdated")) return;
   quietFrom = Date.now() + QUIET_MILLISECONDS;
   redraw();
 }
