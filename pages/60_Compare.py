@@ -18,7 +18,7 @@ with run_page("Compare", "Is mining helping? Train a control on random pairs, an
         compare.fork_button(view)
     if not others:
         with verdicts:
-            finding("Whether mining helps is not known until this run is compared with a control.")
+            finding("No control has been compared yet, and only a control shows what mining does to the scores.")
         control = "Run your loop again on random pairs" if view.status.own_loop else "Fork a control from this run"
         empty_state("Nothing to compare yet", f"{control}, or choose other runs above.")
     live.follow(others)

@@ -10,7 +10,6 @@ from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import join
 from miner.dashboard.ui.widgets import caption, empty_state, finding, pager
 from miner.dashboard.views import identify
-from miner.spreadsheets import to_csv
 
 PER_PAGE = 10
 
@@ -41,7 +40,7 @@ with run_page("Identify", "Find out which known individual a new photo shows.") 
         caption(identify.explanation(matches))
     if matches:
         with toolbar:
-            actions.download_button("CSV", "matches", "matches.csv", lambda: to_csv(matches.table).encode("utf-8-sig"))
+            actions.download_button("CSV", "matches", "matches.csv", matches.to_csv)
         with st.container(gap="xsmall", key="optional-model"):
             identify.show_model_notices(view, session, matches)
         shown, links = pager("page", len(matches.table), PER_PAGE, keys=True)

@@ -42,6 +42,14 @@ class Matches:
     thumbnails: list[bytes | None]
     report: dict[str, Any]  # what it prints with --json
 
+    @property
+    def tells_strangers(self) -> bool:
+        """Whether the threshold for a new individual is better than guessing."""
+        return bool(self.report["threshold"] and self.report["threshold"]["separates"])
+
+    def to_csv(self) -> bytes:
+        return to_csv(self.table).encode("utf-8-sig")  # Excel needs the mark to see UTF-8
+
 
 def model_version(view: RunView) -> ModelVersion:
     status = view.status

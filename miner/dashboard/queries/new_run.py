@@ -53,8 +53,10 @@ def preview_data(settings: Settings, *, read_images: bool, progress: Progress = 
     def inspect(catalog: Catalog, val_fraction: float) -> tuple[Inspection, list[Sample]]:
         samples = _samples(catalog)
         open_all = read_images or len(samples) < min(SAMPLES, len(catalog.table))
-        options = {"val_fraction": val_fraction, "seed": settings.seed}
-        return inspect_catalog(catalog, read_images=open_all, progress=progress, **options), samples
+        inspection = inspect_catalog(
+            catalog, read_images=open_all, val_fraction=val_fraction, seed=settings.seed, progress=progress
+        )
+        return inspection, samples
 
     catalog, *given = _read_naming_the_field(settings, progress)
     data, samples = inspect(catalog, 0 if given else settings.val_fraction)

@@ -12,7 +12,7 @@ from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import figures, url, wording
 from miner.dashboard.ui.components import Figure, clickable
-from miner.dashboard.ui.gallery import gallery, rank_text, times_text
+from miner.dashboard.ui.gallery import facts_text, gallery
 from miner.dashboard.ui.markup import link, tag
 from miner.dashboard.ui.pictures import Pictures, read_original
 from miner.dashboard.ui.widgets import Chart, caption, charts, empty_state, heading, pager, tooltip
@@ -53,12 +53,15 @@ def _pair(view: RunView) -> None:
     a, b = _images_in_url(view, "pair", 2)
     if a == b:
         empty_state("No such pair", "The link names one image twice.")
-    pair = next(one_pair(view, a, b).itertuples())
-    known = [f"Cost {wording.cost(pair.cost)}", rank_text(pair), f"{times_text(pair)} up to epoch {view.epoch}"]
+    pair, as_mined = (next(one_pair(view, a, b, as_in_matrix=plain).itertuples()) for plain in (True, False))
+    known = [f"Cost {wording.cost(pair.cost)}", facts_text(view, pair)]
     meaning = (
         f"The cost is how unlike the model finds the two images: the lower, the more alike. In epoch {view.epoch} they "
         f"were a {pair.kind} pair. The names shown include all your verdicts, even those that no epoch has used yet."
     )
+    if wording.cost(as_mined.cost) != wording.cost(pair.cost):
+        known.append(f"{wording.cost(as_mined.cost)} as augmented in epoch {view.epoch}")
+        meaning += " It was mined at that second cost, from images that training had distorted at random."
     ask_about_opened_pair(view, a, b, (" · ".join(filter(None, known)), tooltip(meaning)))
     show_contradictions(view)
     with st.container(gap="xsmall"), explained():

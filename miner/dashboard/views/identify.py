@@ -12,7 +12,7 @@ from miner.dashboard.ui import url
 from miner.dashboard.ui.gallery import identity_link
 from miner.dashboard.ui.markup import Content, Html, link, tag
 from miner.dashboard.ui.pictures import Pictures, picture
-from miner.dashboard.ui.widgets import notice
+from miner.dashboard.ui.widgets import notice, tooltip
 from miner.data.words import count_of
 
 MOST_VIEWS = 8
@@ -84,26 +84,35 @@ def show_model_notices(view: RunView, session: Session, matches: Matches) -> Non
 
 
 def summary(matches: Matches) -> str:
-    table, report = matches.table, matches.report
+    table = matches.table
     read = table[table["problem"] == ""]
-    new = int((read["nearest_1"] == "").sum())
-    threshold = report["threshold"]
-    if threshold and threshold["separates"] is not False:
-        found = f"{len(read) - new:,} of {count_of(len(read), 'photo')} matched a known individual."
-    else:
-        found = f"These are the closest identities to {count_of(len(read), 'photo')}, which may be of new individuals."
+    photos, known = count_of(len(read), "photo"), int((read["nearest_1"] != "").sum())
+    found = (
+        f"{known:,} of {photos} matched a known individual."
+        if matches.tells_strangers
+        else f"This run cannot tell a new individual from a known one, so check the matches of your {photos} by eye."
+    )
     unread = f"{count_of(len(table) - len(read), 'file')} could not be read." if len(read) < len(table) else ""
     return f"{found if len(read) else ''} {unread}".strip()
 
 
-def explanation(matches: Matches) -> str:
-    report = matches.report
+def explanation(matches: Matches) -> Content:
+    report, threshold = matches.report, matches.report["threshold"]
     gallery = f"{count_of(report['gallery_images'], 'image')} of {count_of(report['gallery_identities'], 'identity')}"
-    no_threshold = "The run has no validation images, so it cannot tell new individuals from known ones."
-    threshold = report["threshold"]["text"] if report["threshold"] else no_threshold
+    if not threshold:
+        strangers = "The run has no validation images to learn a threshold for new individuals from."
+    elif not matches.tells_strangers:
+        strangers = "On the validation images, strangers were about as similar to the known images as true matches."
+    else:
+        strangers = (
+            f"Below {threshold['value']:.2f}, a photo counts as a new individual. On the validation images that lost "
+            f"{threshold['false_new_rate']:.0%} of known ones, and gave {threshold['false_match_rate']:.0%} of "
+            "strangers a name."
+        )
     return (
         f"Each photo is followed by its closest identities among the run's {gallery}, by the {report['checkpoint']} "
-        f"checkpoint. A similarity of 1 is the same image. {threshold}"
+        f"checkpoint. A similarity of 1 is the same image. {strangers}",
+        threshold and tooltip(threshold["text"]),
     )
 
 
@@ -117,7 +126,7 @@ def match_rows(view: RunView, matches: Matches, shown: slice) -> Html:
 
     def candidate(row: dict[str, str], place: str) -> Html | None:
         identity, score, nearest = (row[f"{column}_{place}"] for column in ("identity", "score", "nearest"))
-        if not identity:
+        if not identity or not (nearest or matches.tells_strangers):
             return None
         if not nearest:
             words = "No identity is similar enough." if place == "1" else "The rest are below the threshold."
