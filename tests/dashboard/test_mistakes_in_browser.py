@@ -27,7 +27,7 @@ def scored(runs):
 
 def lasso_all(tab):
     box = tab.locator(".pm-map canvas").bounding_box()
-    left, right, top, bottom = box["x"] + 70, box["x"] + box["width"] - 3, box["y"] + 3, box["y"] + box["height"] - 3
+    left, right, top, bottom = box["x"] + 3, box["x"] + box["width"] - 3, box["y"] + 3, box["y"] + box["height"] - 3
     tab.mouse.move(right, top)
     tab.mouse.down()
     for corner in ((right, bottom), (left, bottom), (left, top)):
