@@ -20,6 +20,7 @@ with run_page("Cost matrix", "Every image against every other. A low cost means 
     finding(matrix_panel.summary(view, costs))
 
     ordering, marking = url.choice("order", matrix_panel.ORDERS), url.choice("marks", matrix_panel.MARKS)
+    pin = matrix_panel.pin_for_zoom(view, ordering)
     size = len(matrix.order_of(costs, ordering))
     window = matrix_panel.window_in_url(size)
     pooled = matrix.pool(costs, ordering, window)
@@ -30,12 +31,12 @@ with run_page("Cost matrix", "Every image against every other. A low cost means 
 
     picture, side = st.columns([64, 36], gap="small")
     with picture, st.container(gap="xsmall"):
-        caption(matrix_panel.how_to_read(view, costs, pooled, marks, layers))
+        caption(matrix_panel.how_to_read(view, costs, pooled, marks, layers, pin))
         st.html(matrix_panel.legend(view, pooled, marks, layers, marking))
         figure = matrix_figure(pooled, window, marks, layers, view.images, selected)
-        plot("matrix", figure, partial(matrix_panel.follow_event, costs, pooled))
+        plot("matrix", figure, partial(matrix_panel.follow_event, costs, pooled, pin))
     with side, st.container(gap="xsmall"):
-        clickable("zoom", matrix_panel.zoom_links(window, size, selected))
+        clickable("zoom", matrix_panel.zoom_links(window, size, selected, pin))
         url.switch("Order", "order", matrix_panel.ORDERS, resets=("window",))
         url.switch("Marks", "marks", matrix_panel.MARKS)
-        clickable("cell", matrix_panel.cell_panel(view, cell, selected, size, clicked=bool(clicked)))
+        clickable("cell", matrix_panel.cell_panel(view, cell, selected, size, pin, clicked=bool(clicked)))

@@ -45,4 +45,5 @@ with run_page("Hardest pairs", "The pairs that the model finds most confusing.",
         hardest_pairs.explain_no_pairs(view, filters)
 
     shown, links = pager("page", len(found), PER_PAGE, keys=True)
-    clickable("gallery", join(links, gallery(view, with_facts(view, found.iloc[shown], kind)), links))
+    cards = gallery(view, with_facts(view, found.iloc[shown], kind, as_in_matrix=which == "matrix"))
+    clickable("gallery", join(links, cards, links))

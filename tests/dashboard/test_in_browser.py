@@ -122,6 +122,21 @@ def test_a_page_left_alone_follows_the_miner_and_keeps_its_zoom_and_scroll(visit
     tab.get_by_test_id("stExpandSidebarButton").click()  # the browser would remember it for the next tab
 
 
+def test_a_zoom_and_an_opened_pair_stay_put_while_the_miner_trains(visit, live):
+    tab = visit("Cost_matrix?run=live")
+    press(tab, "Zoom in")
+    expect(tab.get_by_role("switch", name="Follow newest")).not_to_be_checked()
+    press(tab, "Open pair")
+    expect(tab.get_by_role("dialog")).to_be_visible()
+    tab.wait_for_function(DRAWN)
+    dialog, progress = tab.get_by_role("dialog").element_handle(), tab.locator(".stSidebar .pm-state span").first
+    for _ in range(3):
+        expect(progress).not_to_have_text(progress.inner_text())
+    assert dialog.evaluate("dialog => dialog.isConnected")
+    tab.keyboard.press("Escape")
+    await_updates(tab)
+
+
 def test_the_controls_steer_a_real_miner(visit, live):
     tab = visit("?run=live")
     assert tab.locator(".pm-card img").first.evaluate("image => image.naturalWidth") == 24
@@ -159,7 +174,7 @@ def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     for label, entries in (("None", 1), ("Chosen", 2), ("All", 3), ("Used", 2), ("Auto", 3)):
         press(tab, label)
         expect(tab.locator(".pm-legend span")).to_have_count(entries)
-    expect(tab.locator(".pm-legend")).to_contain_text("Used since refresh 2: 0")
+    expect(tab.locator(".pm-legend")).to_contain_text("Used since the refresh (0 in all)")
     tab.wait_for_function(DRAWN)
     drag(tab, "matrix", (0.002, 0.002), (0.2, 0.2))
     expect(tab).to_have_url(re.compile("window=0-0-16"))
@@ -172,7 +187,7 @@ def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     tab.mouse.move(*plot_area(tab, "matrix")(14.5 / 16, 2.5 / 16))
     expect(tab.locator(".hovertext")).to_contain_text(f"Row: {ODD_NAMES[0]}Column: {ODD_NAMES[3]}")
     tab.keyboard.press("ArrowRight")
-    expect(tab.locator(".pm-legend")).to_contain_text(re.compile("Chosen in epoch 5.*refresh 2: [1-9]"))
+    expect(tab.locator(".pm-legend")).to_contain_text(re.compile(r"Chosen in epoch 5.*refresh \([1-9]"))
     assert parameters(tab)["cell"] == "1-13" and x_range(tab, "matrix") == [0, 16]
 
     for label, side in (("Zoom to cell", 12), ("Zoom out", 48), ("Whole matrix", 80), ("Zoom in", 20)):

@@ -87,7 +87,8 @@ def test_the_matrix_list_is_the_hardest_cells(run):
 @pytest.mark.parametrize("kind", ["different", "matching"])
 def test_ranks_and_times_chosen(run, kind):
     view = view_of(run, 5)
-    facts, costs = with_facts(view, list_pairs(view, kind), kind), whole_matrix(view)
+    facts, costs = with_facts(view, list_pairs(view, kind), kind, as_in_matrix=True), whole_matrix(view)
+    assert (with_facts(view, list_pairs(view, kind), kind)["closer"] == -1).all()  # its costs are from the batches
     embeddings = view.costs.snapshot.embeddings
     epochs = [set(unordered(read_pairs(run, epoch, kind))) for epoch in range(1, 6)]
     for pair, both in zip(facts.itertuples(), unordered(facts), strict=True):

@@ -161,7 +161,7 @@ def test_a_thinned_snapshot_is_explained_and_its_pairs_stay(own_runs):
     assert thin_snapshots(own_loop(own_runs / "thin", refresh_every=1), 0) == 1
     pages = every_page(epoch="2", pair="0-5")
     assert "no longer kept" in pages[MATRIX] and "nearest one kept is at epoch 1" in pages[MATRIX]
-    assert "pm-card" in pages[PAIRS] and "Places are left out" in pages[PAIRS]
+    assert "pm-card" in pages[PAIRS] and "Ranks are left out" in pages[PAIRS]
 
 
 def test_a_loop_that_never_refreshed_has_pairs_and_no_costs(own_runs):
@@ -249,6 +249,7 @@ def test_an_epoch_that_still_trains_has_its_pairs(copied):
         database.execute("UPDATE epochs SET finished_at = NULL, train_seconds = NULL, scalars = NULL")
     pages = every_page()
     assert "pm-card" in pages[OVERVIEW] and "Staleness appears once" in pages[DRIFT]
+    assert "of 1, not finished" in pages[PAIRS] and "that epoch did not finish" in pages[OVERVIEW]
 
 
 def test_a_run_of_no_epochs_shows_its_matrix(own_runs, labels):

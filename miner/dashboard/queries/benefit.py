@@ -37,6 +37,8 @@ def describe_benefit(benefit: Benefit, epoch: int, hardness: float, batch_size: 
     )
     if benefit.helps:
         sentence = "Mining is helping: it finds look-alikes that random batches miss."
+    elif max(benefit.mined, benefit.random) < NEGLIGIBLE_SHARE and hardness < 1:
+        sentence = "Mining adds little here: the model already tells nearly all of these pairs apart."
     elif hardness < 1:
         sentence = f"Mining adds little at a hardness of {hardness:g}, and may add more at 1."
     elif benefit.mined < NEGLIGIBLE_SHARE:

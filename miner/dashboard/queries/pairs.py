@@ -68,17 +68,17 @@ def epochs_chosen(view: RunView, kind: str, a: np.ndarray, b: np.ndarray) -> np.
     return (partners[:, : len(a)] == b) | (partners[:, len(a) :] == a)
 
 
-def with_facts(view: RunView, pairs: pd.DataFrame, kind: str) -> pd.DataFrame:
+def with_facts(view: RunView, pairs: pd.DataFrame, kind: str, *, as_in_matrix: bool = False) -> pd.DataFrame:
     """A few pairs of one kind, with the impostors `closer` to `a` than `b` is, and the `times` chosen so far.
 
-    Where the epoch's costs are newer than the refresh that `closer` comes from, `ranked_in` is that refresh's epoch.
+    `closer` is counted in the matrix. It is -1 beside a cost `from_batches`, which it could contradict.
     """
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    costs = view.costs
+    from_batches = view.mined_on_newer_costs and not as_in_matrix
+    costs = None if from_batches else view.costs
     closer = costs.impostors_closer(a, b) if costs else -1
-    ranked_in = view.refreshes.at[view.refresh, "first_epoch"] if view.mined_on_newer_costs else 0
     times = epochs_chosen(view, kind, a, b)[: view.epoch].sum(axis=0)
-    return pairs.assign(kind=kind, closer=closer, ranked_in=ranked_in, times=times)
+    return pairs.assign(kind=kind, closer=closer, from_batches=from_batches, times=times)
 
 
 def one_pair(view: RunView, a: int, b: int, *, as_in_matrix: bool = False) -> pd.DataFrame:
@@ -90,12 +90,13 @@ def one_pair(view: RunView, a: int, b: int, *, as_in_matrix: bool = False) -> pd
     kind = "matching" if identities[a] and identities[a] == identities[b] else "different"
     as_mined = view.epoch and not (as_in_matrix and view.mined_on_newer_costs)
     cost = _cost_as_chosen(view.run, view.epoch, kind, a, b) if as_mined else np.nan
-    if np.isnan(cost) and (costs := view.costs):
+    from_matrix = bool(np.isnan(cost))
+    if from_matrix and (costs := view.costs):
         if costs.exact:
             cost = pair_costs(costs.snapshot.embeddings, np.array([a]), np.array([b]), costs.metric)[0]
         elif kind == "different":
             cost = costs.block(np.array([a]), np.array([b]))[0, 0]
-    return with_facts(view, pd.DataFrame({"a": [a], "b": [b], "cost": [cost]}), kind)
+    return with_facts(view, pd.DataFrame({"a": [a], "b": [b], "cost": [cost]}), kind, as_in_matrix=from_matrix)
 
 
 def cost_history(view: RunView, kind: str, a: int, b: int) -> tuple[pd.Series, pd.Series]:

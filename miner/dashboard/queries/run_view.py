@@ -32,6 +32,10 @@ class RunView:
         newest = self.status.epochs_mined
         return min(self.pinned or newest, newest)
 
+    def was_cut_short(self, epoch: int) -> bool:
+        """Whether the run ended after choosing this epoch's pairs and before it had trained on them all."""
+        return epoch > self.status.epochs_done and not self.status.active
+
     @property
     def images(self) -> pd.DataFrame:
         """The run's images as labelled in `epoch`, with each identity as an integer `code` too."""

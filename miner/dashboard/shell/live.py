@@ -62,6 +62,8 @@ def show_task(view: RunView) -> None:
 def state_card(status: Status) -> Html:
     """Its bar is always the epochs done, of those planned."""
     done, planned = status.epochs_done, status.epochs_planned
+    if status.state == "starting" and done and done == planned:  # the miner has yet to store the new total
+        planned = None
     epochs = f"{done:,} of {count_of(planned, 'epoch')}" if planned else count_of(done, "epoch")
     return tag(
         f"div.pm-state.pm-{status.state}",

@@ -18,10 +18,11 @@ def require_mining(view: RunView) -> None:
 def epoch_picker(view: RunView, *, keys: bool = False) -> None:
     """Follow the newest epoch or pin one, with the arrow keys too if `keys`. Ends the page if nothing is mined yet."""
     require_mining(view)
-    pick_epoch(view.epoch, 1, view.status.epochs_mined, pinned=bool(view.pinned), keys=keys)
+    note = "not finished" if view.was_cut_short(view.epoch) else ""
+    pick_epoch(view.epoch, 1, view.status.epochs_mined, pinned=bool(view.pinned), keys=keys, note=note)
 
 
-def pick_epoch(epoch: int, first: int, newest: int, *, pinned: bool, keys: bool = False) -> None:
+def pick_epoch(epoch: int, first: int, newest: int, *, pinned: bool, keys: bool = False, note: str = "") -> None:
     def step(label: str, to: int, key: str) -> Html:
         return link("pm-button", label, to={"epoch": to}, disabled=not first <= to <= newest, data_key=keys and key)
 
@@ -35,7 +36,9 @@ def pick_epoch(epoch: int, first: int, newest: int, *, pinned: bool, keys: bool 
         role="switch",
         aria_checked="false" if pinned else "true",
     )
-    position = tag("span.pm-epoch", "Epoch ", tag("output", str(epoch)), tag("small", f" of {newest}"))
+    position = tag(
+        "span.pm-epoch", "Epoch ", tag("output", str(epoch)), tag("small", f" of {newest}", note and f", {note}")
+    )
     steps = step("← Earlier", epoch - 1, "ArrowLeft"), step("Later →", epoch + 1, "ArrowRight")
     clickable("epoch-picker", tag("div.pm-epochs.pm-slider", position, steps, slider, follow))
 

@@ -14,7 +14,8 @@ from miner.data.words import count_of
 COST_HELP = "Cost: how unlike the model finds two images. A low cost between two identities makes a hard pair."
 FACTS_HELP = (
     "An impostor is an image of another identity. “2nd closest” is the right image's place among the left one's "
-    "impostors, at the last refresh. “Used” counts the epochs that trained on the pair."
+    "impostors. “As augmented” marks a cost from the training batches, where images are distorted at random: it can "
+    "be far from the cost of the plain images. “Used” counts the epochs that trained on the pair."
 )
 
 
@@ -38,12 +39,10 @@ def image_label(row: Any, *more: Content) -> Html:
 def rank_text(pair: Any) -> str:
     """Where the right image of a row of `pairs.with_facts` stands among the left one's impostors."""
     if pair.closer < 0:
-        return ""
+        return "as augmented" if pair.from_batches else ""
     if pair.kind == "matching":
-        place = f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
-    else:
-        place = f"{wording.ordinal(pair.closer + 1)} closest impostor" if pair.closer else "closest impostor"
-    return f"{place} in epoch {pair.ranked_in:,}" if pair.ranked_in else place
+        return f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
+    return f"{wording.ordinal(pair.closer + 1)} closest impostor" if pair.closer else "closest impostor"
 
 
 def times_text(pair: Any) -> str:

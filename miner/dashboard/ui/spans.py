@@ -1,7 +1,5 @@
 """How each epoch was mined, drawn behind a chart by epoch."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -9,8 +7,9 @@ from miner.dashboard.queries.curves import mining_spans
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.components import Figure
 
-# About this many characters fit across a chart. A span has a label only if the label fits above it.
+# About this many characters fit across a chart.
 _CHARACTERS_ACROSS = 62
+_MOST_OUTLINED = 4
 
 
 def with_mining(figure: Figure, epochs: pd.DataFrame) -> Figure:
@@ -33,7 +32,7 @@ def with_mining(figure: Figure, epochs: pd.DataFrame) -> Figure:
     traces, labels = [*figure["data"], hover], []
     if len(spans := mining_spans(epochs)) > 1:
         traces += [_shading(spans[spans["mode"] == mode], ink) for mode, ink in (("lap", "chosen"), ("random", "all"))]
-        labels = [label for span in spans.itertuples() if (label := _label(span, len(epochs)))]
+        labels = _labels(spans, len(epochs))
     over = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
     below_labels = figure["layout"]["yaxis"] | {"domain": [0, 0.9 if labels else 1]}
     return {"data": traces, "layout": figure["layout"] | {"yaxis": below_labels, "yaxis2": over, "annotations": labels}}
@@ -44,16 +43,23 @@ def _shading(spans: pd.DataFrame, ink: str) -> figures.Trace:
     left, right = spans["first"].to_numpy() - 0.5, spans["last"].to_numpy() + 0.5
     x = np.column_stack([left, left, right, right, left * np.nan]).ravel()
     y = np.tile([-1, 2, 2, -1, np.nan], len(spans))
-    outline = {"width": 1, "color": figures.colour(f"{ink}-pale")}
+    outline = {"width": 1 if len(spans) <= _MOST_OUTLINED else 0, "color": figures.colour(f"{ink}-pale")}
     fill = figures.colour("lap-span" if ink == "chosen" else "all-pale")
     return figures.area(x, y, ink, yaxis="y2", line=outline, fillcolor=fill)
 
 
-def _label(span: Any, epochs: int) -> dict[str, object] | None:
-    first, last, mode, hardness = span.first, span.last, span.mode, span.hardness
-    room = _CHARACTERS_ACROSS * (last - first + 1) / (epochs + 1)
-    choices = (wording.mining(mode, hardness), *([f"Hardness {hardness:g}"] if mode == "lap" else []))
-    if (text := next((text for text in choices if len(text) <= room), None)) is None:
-        return None
-    place = {"x": (first + last) / 2, "xanchor": "center", "y": 0.9, "yref": "paper", "yanchor": "bottom"}
-    return {"text": text, "showarrow": False, "font": {"color": figures.colour("text"), "size": 11}, **place}
+def _labels(spans: pd.DataFrame, epochs: int) -> list[dict[str, object]]:
+    """Centred over their spans. "Random" may stick out of a short one, and nothing overlaps."""
+    per_epoch = _CHARACTERS_ACROSS / (epochs + 1)
+    placed: dict[float, str] = {}
+    for first, last, mode, hardness in spans.sort_values("mode", ascending=False).itertuples(index=False):
+        centre, room = (first + last) / 2, per_epoch * (last - first + 1)
+        texts = ["Random"] if mode == "random" else [wording.mining(mode, hardness), f"Hardness {hardness:g}"]
+        for text in texts:
+            is_clear = all(per_epoch * abs(centre - x) > (len(text) + len(other)) / 2 for x, other in placed.items())
+            if is_clear and (mode == "random" or len(text) <= room):
+                placed[centre] = text
+                break
+    style = {"showarrow": False, "font": {"color": figures.colour("text"), "size": 11}}
+    place = {"xanchor": "center", "y": 0.9, "yref": "paper", "yanchor": "bottom"}
+    return [{"text": text, "x": centre, **style, **place} for centre, text in sorted(placed.items())]

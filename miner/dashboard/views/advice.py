@@ -1,7 +1,7 @@
 """Advice on steering, given only when a run's own numbers call for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import streamlit as st
@@ -51,7 +51,7 @@ def show_advice(view: RunView) -> None:
 
 def show_benefit(view: RunView) -> None:
     with explained():
-        if judgement := judge_mining(view):
+        if judgement := judge_mining(replace(view, pinned=None)):
             finding(judgement.sentence, tooltip(judgement.evidence))
 
 

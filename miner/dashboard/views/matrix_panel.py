@@ -32,7 +32,12 @@ def cell_in_url(images: int) -> tuple[int, ...] | None:
     return cell if cell and max(cell) < images else None
 
 
-def follow_event(costs: RefreshCosts, pooled: Pooled, event: dict[str, Any]) -> None:
+def pin_for_zoom(view: RunView, ordering: str) -> dict[str, int]:
+    """What a zoom also sets in the URL: a live run's next refresh would put other images in the window."""
+    return {"epoch": view.epoch} if view.status.active and view.epoch and ordering == "alike" else {}
+
+
+def follow_event(costs: RefreshCosts, pooled: Pooled, pin: dict[str, int], event: dict[str, Any]) -> None:
     """Turn a click, a dragged box or a double click on the heatmap into the URL's cell or window."""
     if "click" in event:
         column, row = (
@@ -43,18 +48,24 @@ def follow_event(costs: RefreshCosts, pooled: Pooled, event: dict[str, Any]) -> 
     elif "zoom" in event:
         x0, x1, y0, y1 = event["zoom"]
         side = np.sqrt(abs((x1 - x0) * (y1 - y0)))
-        url.update(window=Window.around((y0 + y1) / 2, (x0 + x1) / 2, side, len(pooled.order)))
+        url.update(window=Window.around((y0 + y1) / 2, (x0 + x1) / 2, side, len(pooled.order)), **pin)
     else:
         url.update(window=None)
 
 
-def zoom_links(window: Window, size: int, selected: np.ndarray) -> Html:
+def zoom_links(window: Window, size: int, selected: np.ndarray, pin: dict[str, int]) -> Html:
     """Zooming in closes on the selected (row, column) position if it is in view."""
     in_view = np.abs(selected + 0.5 - window.centre).max() < window.side / 2
     row, column = (selected + 0.5).tolist() if in_view else window.centre
 
     def zoom(label: str, to: Window, key: str | None = None) -> Html:
-        return link("pm-button", label, to={"window": to}, disabled=to == window, data_key=key)
+        return link(
+            "pm-button",
+            label,
+            to={"window": to, **(pin if to.side < size else {})},
+            disabled=to == window,
+            data_key=key,
+        )
 
     return tag(
         "nav.pm-pager",
@@ -86,8 +97,8 @@ def legend(view: RunView, pooled: Pooled, marks: Marks, layers: list[str], choic
     chosen = view.epochs.at[view.epoch, "pairs"] if view.epoch else 0
     how = " at random" if chosen and view.epochs.at[view.epoch, "mode"] == "random" else ""
     entries = {
-        "chosen": f"Chosen{how} in epoch {view.epoch}: {chosen:,}",
-        "used": f"Used since refresh {view.refresh}: {marks.used_cells:,}",
+        "chosen": f"Chosen{how} in epoch {view.epoch} ({chosen:,} in all)",
+        "used": f"Used since the refresh ({marks.used_cells:,} in all)",
         "forbidden": "Same identity (never chosen)",
     }
     shown = (tag(f"span.pm-{kind}", entries[kind]) for kind in (*layers, "forbidden"))
@@ -97,11 +108,14 @@ def legend(view: RunView, pooled: Pooled, marks: Marks, layers: list[str], choic
     return tag("div.pm-legend", scale, shown, hidden)
 
 
-def how_to_read(view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks, layers: list[str]) -> str:
+def how_to_read(
+    view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks, layers: list[str], pin: dict[str, int]
+) -> str:
+    pins = " (which pins the epoch)" if pin and not view.pinned else ""
     block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
     square = "one pair" if pooled.exact else f"the hardest of about {block} by {block} pairs"
     sentences = [
-        f"Each square is {square}, coloured by cost. Drag to zoom, click to see the images.",
+        f"Each square is {square}, coloured by cost. Drag to zoom{pins}, click to see the images.",
         f"One mark in {marks.one_in} is drawn." if layers and marks.one_in > 1 else "",
         "" if costs.exact else "Of this run's costs, only nearest impostors and chosen pairs are kept cell by cell.",
         f"Epoch {view.epoch} chose on newer costs, from the training batches." if view.mined_on_newer_costs else "",
@@ -109,7 +123,9 @@ def how_to_read(view: RunView, costs: RefreshCosts, pooled: Pooled, marks: Marks
     return " ".join(filter(None, sentences))
 
 
-def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size: int, *, clicked: bool) -> Html:
+def cell_panel(
+    view: RunView, cell: tuple[int, ...], selected: np.ndarray, size: int, pin: dict[str, int], *, clicked: bool
+) -> Html:
     a, b = cell
     pair = next(one_pair(view, a, b, as_in_matrix=True).itertuples())
     pictures = Pictures(view, cell)
@@ -123,7 +139,7 @@ def cell_panel(view: RunView, cell: tuple[int, ...], selected: np.ndarray, size:
         for image in cell
     )
     row, column = (selected + 0.5).tolist()
-    close_up = {"window": Window.around(row, column, CLOSE_UP_SIDE, size), "cell": cell}
+    close_up = {"window": Window.around(row, column, CLOSE_UP_SIDE, size), "cell": cell, **pin}
     title = "Selected cell" if clicked else "Hardest cell in view"
     return tag(
         "aside.pm-cell",

@@ -89,7 +89,9 @@ def _mining_tile(view: RunView) -> Stat:
     """What the newest epoch did, which is not always what the run is set to."""
     status, newest = view.status, view.epochs.iloc[-1]
     set_to = wording.mining(status.mode, status.hardness)
-    if set_to != wording.mining(newest["mode"], newest["hardness"]):
+    if view.was_cut_short(status.epochs_mined):
+        detail = "that epoch did not finish"
+    elif set_to != wording.mining(newest["mode"], newest["hardness"]):
         detail = f"set to {set_to.lower()}"
     else:
         detail = f"hardness {newest['hardness']:g}, " * (newest["mode"] == "lap") + count_of(newest["pairs"], "image")

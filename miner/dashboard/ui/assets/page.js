@@ -2,8 +2,11 @@
 
 // A redraw waits this long after a press, so that it neither moves the target nor interrupts the action.
 const QUIET_MILLISECONDS = 700;
+// After a redraw the page rests for as long as it took, up to this, so that a slow machine is not always drawing.
+const LONGEST_REST_MILLISECONDS = 5000;
 const ACTION_BUTTON = "[class*=st-key-action-] button, button[data-action]";
 let quietFrom = 0;
+let askedAt = 0;
 let pointerIsDown = false;
 let redraw;
 
@@ -13,10 +16,17 @@ function redrawIfDue() {
   document.body.style.colorScheme = getComputedStyle(app).colorScheme;
   if (app.dataset.testScriptState !== "notRunning" || pointerIsDown || Date.now() < quietFrom) return;
   for (const button of document.querySelectorAll("button[aria-busy]")) button.ariaBusy = null;
+  if (document.querySelector(".pm-plot[aria-busy=true]")) return;
+  if (askedAt) {
+    quietFrom = Date.now() + Math.min(Date.now() - askedAt - QUIET_MILLISECONDS, LONGEST_REST_MILLISECONDS);
+    askedAt = 0;
+    return;
+  }
   // Streamlit hides a dialog while the page is redrawn, so the page behind an open one waits.
   const front = document.querySelector("[data-testid=stDialog]") ?? document;
   if (document.hidden || !front.querySelector(".pm-outdated")) return;
-  quietFrom = Date.now() + QUIET_MILLISECONDS;
+  askedAt = Date.now();
+  quietFrom = askedAt + QUIET_MILLISECONDS;
   redraw();
 }
 

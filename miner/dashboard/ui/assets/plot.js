@@ -79,8 +79,11 @@ export default async function ({ data, parentElement, setTriggerValue }) {
     if (isNew && data.reports) listen(chart);
   };
   chart.ariaBusy = "true";
-  await (library ??= load(data.library));
-  await new Promise((resume) => setTimeout(resume)); // lets the browser paint between charts
-  await chart.draw();
-  chart.ariaBusy = "false";
+  try {
+    await (library ??= load(data.library));
+    await new Promise((resume) => setTimeout(resume)); // lets the browser paint between charts
+    await chart.draw();
+  } finally {
+    chart.ariaBusy = "false"; // the page's redraws wait for it
+  }
 }
