@@ -97,11 +97,12 @@ def test_a_signal_ends_a_solve_that_would_never_end(number, tmp_path, start_mine
     def suspend_the_solver():
         with suppress(psutil.NoSuchProcess):
             for child in psutil.Process(miner.pid).children():
-                if "mining.dense" in " ".join(child.cmdline()):
+                if "miner.processes" in child.cmdline():
                     child.suspend()
                     return True
         return False
 
+    wait_for_status(folder, lambda status: status.refreshes)  # the children that decode images have ended
     wait_until(suspend_the_solver)
     stop_with(number, miner, folder)
 
