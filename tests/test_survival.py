@@ -162,7 +162,10 @@ def test_a_disk_too_full_to_record_the_failure_is_named_too(tmp_path):
         miner status "$DISK/run"
         miner resume "$DISK/run"
     """
-    die = "import sys, miner.runs.run as r; r.STARTUP_SECONDS = 0; r.Run.create(sys.argv[1], mode='lap', hardness=1)"
+    die = (
+        "import sys, miner.runs.run, miner.runs.launch as launch; miner.runs.run.STARTUP_SECONDS = 0; "
+        "launch.create_run(sys.argv[1], launch.Settings())"
+    )
     said = on_a_small_disk(tmp_path / "disk", script, DIE=die)
     assert "its disk is full" in said and "database or disk is full" in said
 
