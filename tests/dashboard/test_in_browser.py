@@ -107,17 +107,20 @@ def test_a_page_left_alone_follows_the_miner_and_keeps_its_zoom_and_scroll(visit
     send(live, "pause")  # a chart that is redrawn mid-drag forgets the drag
     expect(state(tab)).to_have_text("Paused")
     expect(tab.locator(".pm-epoch small")).to_have_text(f"of {read_status(live).epochs_mined}")
+    tab.get_by_test_id("stSidebar").hover()
+    tab.get_by_test_id("stSidebarCollapseButton").get_by_role("button").click()  # which holds the poll
+    expect(tab.get_by_test_id("stExpandSidebarButton")).to_be_visible()
+    chart = tab.locator(".pm-plot[data-name=staleness]")
+    chart.hover()  # waits until it has stopped moving
     tab.wait_for_function(DRAWN)
     drag(tab, "staleness", (0.3, 0.2), (0.7, 0.8))
-    scroll = "document.querySelector('.stMain').scrollTop"
-    before = x_range(tab, "staleness"), tab.evaluate(scroll)
-    tab.get_by_test_id("stSidebar").hover()
-    tab.get_by_test_id("stSidebarCollapseButton").get_by_role("button").click()
+    zoom, top = x_range(tab, "staleness"), chart.bounding_box()["y"]
     send(live, "unpause")
     await_updates(tab, 2)
     tab.wait_for_function(DRAWN)
-    assert before[1] > 0 and tab.evaluate(scroll) == pytest.approx(before[1], abs=40)
-    assert x_range(tab, "staleness") == before[0]
+    expect(tab.locator("h1")).not_to_be_in_viewport()
+    assert chart.bounding_box()["y"] == pytest.approx(top, abs=40)
+    assert x_range(tab, "staleness") == zoom
     assert parameters(tab) == {"run": "live"}
     tab.get_by_test_id("stExpandSidebarButton").click()  # the browser would remember it for the next tab
 
