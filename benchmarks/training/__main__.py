@@ -16,11 +16,13 @@ from benchmarks.training.tasks import TASKS
 from benchmarks.training.trials import OURS, Trial, measure
 
 
-def best_of(family: str, comparison: Comparison, run: Callable[[Trial], dict[str, Any]]) -> tuple[str, dict[str, Any]]:
-    """The family's peer and options with the best precision@1 on validation identities."""
+def finalists(
+    family: str, comparison: Comparison, run: Callable[[Trial], dict[str, Any]]
+) -> list[tuple[str, dict[str, Any]]]:
+    """The family's two best peers and options on validation identities, as the best there may not be on the test."""
     task, passes = comparison.tuned_on or (comparison.task, comparison.passes)
     grid = [(name, options) for name, peer in PEERS.items() if peer.family == family for options in peer.grid]
-    return max(grid, key=lambda entry: run(Trial(task, *entry, passes, 0, "val"))["precision_at_1"])
+    return sorted(grid, key=lambda entry: -run(Trial(task, *entry, passes, 0, "val"))["precision_at_1"])[:2]
 
 
 def main() -> None:
@@ -37,8 +39,8 @@ def main() -> None:
     for seed in range(1, arguments.seeds + 1):
         for comparison in chosen:
             for method in (method for method in comparison.methods if method in arguments.methods):
-                entry = (method, {}) if method in OURS else best_of(method, comparison, run)
-                run(Trial(comparison.task, *entry, comparison.passes, seed, "test"))
+                for entry in [(method, {})] if method in OURS else finalists(method, comparison, run):
+                    run(Trial(comparison.task, *entry, comparison.passes, seed, "test"))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def our_loss(dimensions: int, identities: int, temperature: float) -> Loss:
 
 @dataclass(frozen=True)
 class Peer:
-    family: str  # the best of each family on validation goes on to the test
+    family: str  # the two best of each family on validation go on to the test
     loss: Callable[..., Loss]
     grid: list[dict[str, Any]]  # `m` is the images of an identity in a batch, and the rest goes to the loss
     sampler: type[Sampler] = Sampler
@@ -83,7 +83,7 @@ PEERS = {
     ),
     "batch-hard": Peer(LIBRARY, batch_hard, [{"m": 2, "margin": margin} for margin in (0.1, 0.3, 0.5)]),
     "multi-similarity": Peer(LIBRARY, multi_similarity, [{"m": m, "beta": 15} for m in (2, 4)]),
-    "arcface": Peer(LIBRARY, arcface, [{"m": 2, "margin": 10, "scale": scale} for scale in (10, 16, 32)]),
+    "arcface": Peer(LIBRARY, arcface, [{"m": 2, "margin": 10, "scale": scale} for scale in (7, 10, 16, 32)]),
     "graph": Peer(
         GRAPH,
         our_loss,

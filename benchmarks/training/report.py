@@ -13,7 +13,7 @@ from benchmarks.training.tasks import TASKS
 from benchmarks.training.trials import read_results
 from miner.mining.benefit import Benefit
 
-CHART = Path(__file__).parents[2] / "docs" / "gain.svg"
+CHART = Path(__file__).parents[2] / "docs" / "images" / "gain.svg"
 _COLOURS = {"random": "#8a8f98", "mined": "#1c6fd1"}
 
 
@@ -24,21 +24,20 @@ def scores_table(tests: pd.DataFrame) -> list[list[str]]:
         random_errors = trials.loc[trials["family"] == "random", "errors"].mean()
         heading = [TASKS[comparison.task].title, str(comparison.passes)]
         for method in comparison.methods:
-            if len(own := trials[trials["family"] == method]):
+            for label, own in trials[trials["family"] == method].groupby("label", sort=False):
                 spread = f" ± {own['precision_at_1'].std():.4f}" if len(own) > 1 else ""
                 ratio = f"{own['errors'].mean() / random_errors:.2f}" if random_errors > 0 else ""
                 scores = [f"{own['precision_at_1'].mean():.4f}{spread}", f"{own['map_at_r'].mean():.3f}", ratio]
-                rows.append([*heading, method, str(len(own)), *scores, f"{own['seconds'].mean():.0f}"])
+                rows.append([*heading, str(label), str(len(own)), *scores, f"{own['seconds'].mean():.0f}"])
                 heading = ["", ""]
     return rows
 
 
 def tuning_table(tuning: pd.DataFrame) -> list[list[str]]:
-    rows = [["Tuned on", "Peer", "Settings tried", "The best", "Its precision@1"]]
-    for (task, method), trials in tuning.groupby(["task", "method"], sort=False):
+    rows = [["Tuned on", "Each peer at its best", "Settings tried", "Its precision@1"]]
+    for (task, _), trials in tuning.groupby(["task", "method"], sort=False):
         best = trials.loc[trials["precision_at_1"].idxmax()]
-        options = ", ".join(f"{name} {value}" for name, value in best["options"].items())
-        rows.append([TASKS[str(task)].title, str(method), str(len(trials)), options, f"{best['precision_at_1']:.3f}"])
+        rows.append([TASKS[str(task)].title, best["label"], str(len(trials)), f"{best['precision_at_1']:.3f}"])
     return rows
 
 
@@ -82,6 +81,10 @@ def draw_chart(tests: pd.DataFrame, file: Path) -> None:
         figure.savefig(file, metadata={"Date": None} if file.suffix == ".svg" else None)
 
 
+def _label(method: str, options: dict[str, object]) -> str:
+    return ", ".join([method, *(f"{name} {value}" for name, value in options.items())])
+
+
 def _of(tests: pd.DataFrame, task: str, passes: int) -> pd.DataFrame:
     return tests[(tests["task"] == task) & (tests["passes"] == passes)]
 
@@ -90,6 +93,7 @@ def main(file: Path = RESULTS) -> None:
     results = pd.DataFrame(read_results(file))
     families = {name: peer.family for name, peer in PEERS.items()}
     results = results.assign(errors=1 - results["precision_at_1"], family=results["method"].replace(families))
+    results["label"] = list(map(_label, results["method"], results["options"]))
     tests, tuning = (results[results["scored_on"] == split] for split in ("test", "val"))
     for heading, *rows in (scores_table(tests), tuning_table(tuning), benefit_table(tests)):
         print(*(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)), sep="\n", end="\n\n")

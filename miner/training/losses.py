@@ -76,10 +76,12 @@ class ArcFaceLoss(Loss):
     """Deng et al., 2019: each image against a learned centre for every identity, with a margin on its own angle."""
 
     centres_each = 1
-    margin, scale = math.radians(17), 32.0
+    margin = math.radians(10)
 
     def __init__(self, dimensions: int, identities: int) -> None:
         super().__init__(dimensions, identities)
+        # AdaCos's rule (Zhang et al., 2019). The usual 32 made three times the errors in the benchmark's tuning.
+        self.scale = math.sqrt(2) * math.log(max(identities, 16))
         # Only their directions count, and short vectors turn within the few steps that each identity gets.
         self.centres = nn.Parameter(0.01 * torch.randn(identities, self.centres_each, dimensions))
 

@@ -50,6 +50,7 @@ def test_arcface_adds_its_margin_to_the_angle_from_an_images_own_centre():
 
 def test_an_image_needs_only_one_of_its_sub_centres():
     loss = SubCentreArcFaceLoss(6, 2)
+    loss.scale = 32
     loss.centres.data = torch.eye(6).view(2, 3, 6)
     embeddings = torch.eye(6, requires_grad=True)
     value = loss(embeddings, targets_of([0, 0, 0, 1, 1, 1]))
