@@ -184,7 +184,10 @@ def _trend(drift: Drift, values: pd.Series, name: str, ink: str, dash: str = "so
     line = figures.line(values[drift.comparable].dropna(), name, ink, dash) | {"legendgroup": name}
     if (others := values.drop(drift.comparable).dropna()).empty:
         return [line]
-    points = figures.line(others, f"{name}, from batches", ink) | {"legendgroup": name, "showlegend": False}
+    points: figures.Trace = figures.line(others, f"{name}, from batches", ink) | {
+        "legendgroup": name,
+        "showlegend": False,
+    }
     hollow = {"symbol": "circle-open", "size": 6 if len(others) <= figures.MARKED_POINTS else 3}
     return [line, points | {"mode": "markers", "marker": points["marker"] | hollow}]
 
