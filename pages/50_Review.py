@@ -14,6 +14,8 @@ with run_page("Review", "Check the labels that the model doubts. Your answers co
     require_mining(view)
     if not view.status.refreshes:
         empty_state("No embeddings yet", "Suspects appear once the run has embedded its images.")
+    if view.status.metric == "custom" and view.costs and not view.costs.snapshot.embeddings.size:
+        empty_state("No embeddings", "This run was given costs alone. Pass embeddings to refresh too, to get suspects.")
     queue = review.tab_queue()
     with st.container(key="optional-search"):
         search = queue.update(view)

@@ -1,9 +1,9 @@
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -48,7 +48,7 @@ def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source
 def test_an_export_is_all_or_nothing_and_replaces_only_an_export(trained_run, tmp_path, monkeypatch):
     folder = tmp_path / "model"
     with monkeypatch.context() as patch:
-        patch.setattr("shutil.copyfile", lambda *_: signal.raise_signal(signal.SIGINT))  # before the last file
+        patch.setattr("shutil.copyfile", Mock(side_effect=KeyboardInterrupt))  # before the last file
         run_command("export", trained_run.folder, "-o", folder, expect=130)
     assert not any(tmp_path.iterdir())
     for _ in range(2):
