@@ -163,7 +163,7 @@ def measure_warm(browser: Browser, run: Run) -> None:
         for page, times in zip(PAGES, zip(*rounds, strict=True), strict=True):
             print(f"warm   {page:<24}{median(times):5.2f} s, at worst {max(times):.2f}", flush=True)
         for name, (page, selector) in CLICKS.items():
-            go_to(tab, "How it works")
+            go_to(tab, "Solver")  # no click is on it, so the next step changes the address
             go_to(tab, page)
             clicks = []
             for repeat in range(REPEATS):
