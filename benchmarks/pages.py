@@ -128,6 +128,7 @@ def seconds_to_draw(tab: Page, action: Callable[[], object]) -> float:
 
 
 def click(tab: Page, selector: str, across: float = 0.5) -> float:
+    tab.locator(selector).first.scroll_into_view_if_needed()
     box = tab.locator(selector).first.bounding_box()
     assert box
     return seconds_to_draw(
