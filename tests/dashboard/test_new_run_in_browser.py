@@ -29,6 +29,9 @@ def test_the_form_is_filled_remembered_and_started_once(visit, live, labels, run
     press(dialog, "id03")
     expect(dialog).to_contain_text("4 images")
     dialog.locator(".pm-trail").get_by_role("link", name=labels.parent.name, exact=True).click()
+    expect(control(dialog, "labels.csv")).to_be_visible()
+    tab.wait_for_timeout(1500)  # a press in the instant that the listing appears can be lost
+    tab.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
     press(dialog, "labels.csv")
     expect(field(tab, "Folder or label file")).to_have_value(str(labels))
 
