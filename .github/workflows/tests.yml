@@ -43,6 +43,7 @@ jobs:
           ruff check .
           ruff format --check .
           mypy
+          lint-imports
       - run: playwright install --with-deps chromium
       # These runners have no GPU of their own.
       - run: pair-miner doctor --device cpu
