@@ -18,6 +18,7 @@ class Sampler:
     """`m` images each of random identities, from pytorch-metric-learning's sampler."""
 
     passes = 1  # that one call's batches make
+    reads_embeddings = False
 
     def __init__(self, identities: np.ndarray, settings: Settings, m: int = 2) -> None:
         assert settings.batch_size
@@ -30,7 +31,7 @@ class Sampler:
         return [Batch(batch, NO_PAIRS, NO_PAIRS) for batch in np.reshape(images, (-1, self.batch_size))[: self.count]]
 
     def update(self, images: np.ndarray, embeddings: np.ndarray) -> None:
-        """Takes a training batch's embeddings."""
+        """Takes the embeddings of upright images."""
 
 
 class GraphSampler(Sampler):
@@ -39,6 +40,8 @@ class GraphSampler(Sampler):
     Theirs embeds one image of each identity for every new graph. This one is spared that: after a first pass of
     random batches, it rebuilds the graph every pass from the identities' mean embeddings in the training batches.
     """
+
+    reads_embeddings = True
 
     def __init__(self, identities: np.ndarray, settings: Settings, m: int = 2) -> None:
         super().__init__(identities, settings, m)
@@ -84,6 +87,7 @@ class MinedPairs(Sampler):
         self._refresh_every, self._embed_all = settings.refresh_every, embed_all
         self._renews = RECIPES[settings.recipe].renews_costs
         self._epochs_to_refresh = int(self._renews)
+        self.reads_embeddings = self._renews and settings.mode == "lap"
 
     def next_batches(self) -> list[Batch]:
         if self._miner.mode == "lap" and self._epochs_to_refresh == 0:
@@ -93,5 +97,4 @@ class MinedPairs(Sampler):
         return self._sampler.next_epoch()
 
     def update(self, images: np.ndarray, embeddings: np.ndarray) -> None:
-        if self._miner.mode == "lap" and self._renews:
-            self._miner.update(images, embeddings)
+        self._miner.update(images, embeddings)

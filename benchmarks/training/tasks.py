@@ -19,9 +19,9 @@ from miner.data.demo.plan import DemoSpec
 from miner.data.splits import has_match
 from miner.outputs import replacing
 from miner.runs.settings import BUILTIN_BACKBONE
-from miner.training.auto_settings import PHOTO_BACKBONE
 
 SPLITS = ("train", "val", "test")
+PHOTO_BACKBONE = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)

@@ -69,9 +69,13 @@ def run_trial(trial: Trial, images: Images, scored: Images) -> dict[str, float]:
             benefit = _benefit(learner.network, images, settings.batch_size)
             findings = {"confused_mined": benefit.mined, "confused_random": benefit.random}
         started = _cpu_seconds()
+        if settings.orientations != 1 and sampler.reads_embeddings and done * sampler.passes % 6 == 2:
+            # Few batches are upright, so a pass embeds all images as often as `train` refreshes.
+            sampler.update(np.arange(len(table)), _embed(learner.network, images))
         batches = sampler.next_batches()
         for batch, step in zip(batches, learner.train(done, batches, table), strict=True):
-            sampler.update(batch.images, step.embeddings.numpy())
+            if sampler.reads_embeddings and step.upright:
+                sampler.update(batch.images, step.embeddings.numpy())
         seconds += _cpu_seconds() - started
     everyone = np.arange(len(scored.identities))
     scores = Scorer(scored.table, Protocol(everyone, everyone, False)).score(_embed(learner.network, scored), CPU)

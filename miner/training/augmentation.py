@@ -11,25 +11,29 @@ from miner.runs.settings import Settings
 def augment(
     images: torch.Tensor, settings: Settings, strength: float = 1.0, posed_alike: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """(k, channels, height, width) in [0, 1], and the same out. `strength` scales all but the mirroring.
+    """(k, channels, height, width) in [0, 1], and the same out. `strength` scales all but the `flips`.
 
     The two images of each pair in `posed_alike`, (p, 2) positions, get the same change of pose.
     """
-    images = _reorient(_warp(images, settings, strength, posed_alike), settings.orientations or 1)
+    images = _warp(images, settings, strength, posed_alike)
     return _recolour(images, strength * settings.colour) if settings.colour else images
+
+
+def reorient(images: torch.Tensor, orientations: int) -> tuple[torch.Tensor, bool]:
+    """The batch in one of the orientations, at random, and whether that leaves it upright.
+
+    All its images change alike: a mirrored fluke may be another whale, but two mirrored flukes match if the two did.
+    """
+    way = int(torch.randint(orientations, ()))
+    if flipped := [axis for axis, bit in ((3, 1), (2, 2)) if way & bit]:
+        images = images.flip(flipped)
+    turned = bool(way & 4) and images.shape[2] == images.shape[3]
+    return images.transpose(2, 3) if turned else images, not (flipped or turned)
 
 
 def _either_way(images: torch.Tensor, count: int) -> torch.Tensor:
     """`count` numbers in [-1, 1] for each image."""
     return torch.rand(count, len(images), device=images.device) * 2 - 1
-
-
-def _reorient(images: torch.Tensor, orientations: int) -> torch.Tensor:
-    """The whole batch alike: a mirrored fluke may be another whale, but two mirrored flukes match if the two did."""
-    way = int(torch.randint(orientations, ()))
-    if flipped := [axis for axis, bit in ((3, 1), (2, 2)) if way & bit]:
-        images = images.flip(flipped)
-    return images.transpose(2, 3) if way & 4 and images.shape[2] == images.shape[3] else images
 
 
 def _warp(images: torch.Tensor, settings: Settings, strength: float, posed_alike: torch.Tensor | None) -> torch.Tensor:

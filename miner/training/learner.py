@@ -19,7 +19,7 @@ from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optim
 from miner.model.embedding import TakePixels, feed
 from miner.model.network import Embedder, untrained_batch_norms
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
-from miner.training.augmentation import augment
+from miner.training.augmentation import augment, reorient
 from miner.training.losses import Loss, Targets
 from miner.training.optimisers import make_optimisers
 from miner.training.recipes import RECIPES, chosen_loss
@@ -50,6 +50,7 @@ class Step(NamedTuple):
     loss: torch.Tensor
     costs: torch.Tensor  # (2, p): of the batch's matching and different pairs, as trained on
     embeddings: torch.Tensor  # (k, dimensions): of the batch's images, detached
+    upright: bool = True  # if not, the batch was mirrored or turned, and its embeddings fit no other batch's
 
 
 class Objective(nn.Module):
@@ -113,9 +114,11 @@ class Learner:
             elapsed = epochs_done + (number + 0.5) / len(batches)
             strength = self.cycle.augmentation_strength(elapsed, self.fade_epochs)
             posed_alike = targets.different if RECIPES[self._settings.recipe].poses_impostors_alike else None
-            step = self._objective(augment(images, self._settings, strength, posed_alike), targets)
+            augmented = augment(images, self._settings, strength, posed_alike)
+            shown, upright = reorient(augmented, self._settings.orientations or 1)
+            step = self._objective(shown, targets)
             self._descend(step.loss, self.cycle.share_of_peak(elapsed))
-            yield step
+            yield step._replace(upright=upright)
 
     def _targets(self, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Targets]:
         """The whole epoch's go to the device at once, so that no step waits for a copy."""

@@ -68,8 +68,9 @@ class Trainer:
         # Each epoch's randomness follows from its number, so a resumed run repeats an unbroken one.
         seeds = np.random.SeedSequence([self.settings.seed, monitor.epochs_done, monitor.ranks.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
+        renews = RECIPES[self.settings.recipe].renews_costs and not callable(self.learner.loss.mining_cost())
         for batch, step in zip(batches, self.learner.train(monitor.epochs_done, batches, monitor.images), strict=True):
-            if RECIPES[self.settings.recipe].renews_costs and not callable(self.learner.loss.mining_cost()):
+            if renews and step.upright:
                 monitor.update(batch.images, step.embeddings)
             else:
                 monitor.record_costs(batch.images[np.vstack([batch.matching, batch.different])], step.costs.flatten())

@@ -3,7 +3,7 @@ import torch
 
 from miner.model.network import new_network
 from miner.runs.settings import Settings
-from miner.training.augmentation import augment
+from miner.training.augmentation import augment, reorient
 from miner.training.learner import Cycle
 from miner.training.losses import BatchLoss, Targets
 from miner.training.optimisers import Muon
@@ -60,7 +60,9 @@ def test_a_later_cycle_warms_the_learning_rate_again():
 def test_a_batch_is_reoriented_as_one(orientations, width, ways):
     torch.manual_seed(0)
     twins = (torch.arange(4 * width).view(4, width) / 100).expand(2, 1, 4, width)
-    shown = torch.stack([augment(twins, Settings(**STILL, orientations=orientations)) for _ in range(60)])
+    batches, upright = zip(*(reorient(twins, orientations) for _ in range(60)), strict=True)
+    assert list(upright) == [torch.equal(batch, twins) for batch in batches]
+    shown = torch.stack(batches)
     torch.testing.assert_close(shown[:, 0], shown[:, 1])
     assert len((100 * shown).round().unique(dim=0)) == ways
 

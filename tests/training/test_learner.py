@@ -10,7 +10,7 @@ from miner.data.catalog import load_catalog
 from miner.mining.batches import Batch
 from miner.model.checkpoints import Checkpoint
 from miner.model.network import new_network
-from miner.runs.history import read_epochs, read_images
+from miner.runs.history import read_epochs, read_images, read_results
 from miner.runs.settings import Settings
 from miner.runs.verdicts import add_verdict
 from miner.training.augmentation import augment
@@ -131,3 +131,27 @@ def test_an_arcface_run_resumes_after_a_merge_with_every_centre_in_its_place(tin
     assert read_epochs(run)["labels_version"].tolist() == [0, 0, 1]
     assert not torch.equal(after, before)
     assert (normalize(after) @ normalize(before).T).argmax(dim=1).tolist() == list(range(len(firsts)))
+
+
+def test_only_upright_batches_renew_the_costs_but_all_have_theirs_recorded(tiny_data, tmp_path, monkeypatch):
+    trained, renewed = [], []
+    train, update = Learner.train, PairMiner.update
+
+    def listen_to_training(learner, epochs_done, batches, labelled):
+        for batch, step in zip(batches, train(learner, epochs_done, batches, labelled), strict=True):
+            trained.append((batch.images.tolist(), step.upright))
+            yield step
+
+    def listen_to_updates(pair_miner, indices, embeddings):
+        renewed.append(indices.tolist())
+        update(pair_miner, indices, embeddings)
+
+    monkeypatch.setattr(Learner, "train", listen_to_training)
+    monkeypatch.setattr(PairMiner, "update", listen_to_updates)
+    run = train_here((tmp_path, quick_settings(tiny_data, orientations=2, epochs=2, val_fraction=0)))
+    assert renewed == [images for images, upright in trained if upright]
+    assert 0 < len(renewed) < len(trained)
+    assert read_epochs(run)["source"].tolist() == ["pass", "batches"]
+    for epoch in (1, 2):
+        results = read_results(run, epoch)
+        assert np.isfinite([results["matching_cost"], results["different_cost"]]).all()
