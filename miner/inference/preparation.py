@@ -103,10 +103,9 @@ def read_as_trained(
         if name in inherited and (value := getattr(options, name)):
             carried[name] = f"the run's {Path(value).name}" if name == "boxes" else f"the run's --{name} {value!r}"
     turned_off = {name for name, value in typed.items() if not value}
-    if typed.get("box_columns") == "none":
-        turned_off.add("boxes")
     wanted = [name for name in needs if name not in turned_off]
-    return _completed(Prepared(catalog, options, carried), wanted, images, trained, labelled)
+    unfilled = ["boxes"] if typed.get("box_columns") == "none" else []
+    return _completed(Prepared(catalog, options, carried), wanted, images, trained, labelled, unfilled)
 
 
 def read_one_as_trained(run: Run, file: Path) -> Prepared:
@@ -220,11 +219,18 @@ def _has(table: pd.DataFrame, name: str) -> pd.Series:
     return table["x0"].notna() if name == "boxes" else table[name] != ""
 
 
-def _completed(data: Prepared, wanted: list[str], images: pd.DataFrame, trained: Settings, labelled: bool) -> Prepared:
-    """Adds what the data lacks and the run knows, and warns of the rest."""
+def _completed(
+    data: Prepared,
+    wanted: list[str],
+    images: pd.DataFrame,
+    trained: Settings,
+    labelled: bool,
+    unfilled: Sequence[str] = (),
+) -> Prepared:
+    """Adds what the data lacks and the run knows, unless it is to stay `unfilled`, and warns of the rest."""
     catalog, carried, not_applied = data.catalog, dict(data.carried_over), {}
     wanted = [name for name in wanted if _has(images, name).any()]
-    if absent := [name for name in wanted if not _has(catalog.table, name).any()]:
+    if absent := [name for name in wanted if name not in unfilled and not _has(catalog.table, name).any()]:
         catalog = _filled(catalog, absent, images, trained, labelled, carried)
     for name in wanted:
         # Where some of the run's own images lacked it too, these are used as those were.

@@ -49,6 +49,17 @@ def test_evaluate_scores_the_same_whichever_flags_are_repeated(run, place):
     assert whole["precision_at_1"] < 0.5 and whole["preparation"]["boxes"] == "none" and not whole["not_applied"]
 
 
+def test_passing_over_a_label_files_boxes_is_warned_of(place, tmp_path):
+    table = pd.read_csv(place / "boxes.csv").query("not Image.str.contains('day3')")
+    table["Id"] = "id" + table["Image"].str[0]
+    table.assign(Image=table["Id"] + "/" + table["Image"]).to_csv(labels := tmp_path / "labels.csv", index=False)
+    cropped = train_here((tmp_path / "run", quick_settings(labels, epochs=0, images=str(place / "data"))))
+    assert not evaluated(cropped, labels)["not_applied"]
+    whole = run_command("evaluate", cropped.folder, labels, "--box-columns", "none")
+    assert "trained on cropped images, but has no box for 24 images" in whole.err
+    assert "24 of 24" not in whole.out
+
+
 def test_the_runs_rules_hold_for_other_data(run, place):
     assert "nothing to score" in run_command("evaluate", run.folder, place / "later", expect=2).err  # all of one day
     scores = evaluated(run, place / "later", "--encounter", "")
