@@ -67,4 +67,5 @@ with page("New run", "Choose your images, check how they were read, and start tr
             new_run.summary(found)
             with preview:
                 new_run.show_preview(found)
+        checks.check_limit(settings)
         checks.check_network(settings)

@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -29,17 +30,17 @@ def launch_chromium(playwright):
 
 
 @contextmanager
-def dashboard(runs: Path, program: Path | None = None):
-    """Serve a runs folder, and yield the address and the process. `program` is an installed `pair-miner`."""
+def dashboard(runs: Path, *program: str | Path, cwd: Path | None = None):
+    """Serve a runs folder, and yield the address and the process. `program` stands for `pair-miner`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     address = f"http://127.0.0.1:{port}"
     server = subprocess.Popen(
-        [*([program] if program else command()), "dashboard", "--runs", runs, "--port", str(port)],
-        cwd=runs.parent if program else None,
-        env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"},
-        stdout=subprocess.DEVNULL,
+        [*(program or command()), "dashboard", "--runs", runs, "--port", str(port)],
+        cwd=cwd,
+        env=os.environ | {"STREAMLIT_SERVER_HEADLESS": "true", "PYTHONUNBUFFERED": "1"},
+        stdout=sys.__stderr__,  # where Streamlit prints a traceback
     )
 
     def answers():
@@ -61,6 +62,10 @@ def control(place, name):
     """The button or link with this label, whatever icon comes before it."""
     label = re.compile(f"(^| ){re.escape(name)}$")
     return place.get_by_role("button", name=label).or_(place.get_by_role("link", name=label)).first
+
+
+def field(tab, label):
+    return tab.get_by_label(label, exact=True).and_(tab.locator("input:visible"))
 
 
 def press(place, name):

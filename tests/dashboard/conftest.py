@@ -1,6 +1,7 @@
 import logging
 import os
 import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -90,7 +91,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def server(browser, runs, run):
-    with dashboard(runs) as (address, _):
+    with dashboard(runs, sys.executable, "-m", "tests.dashboard.held_server") as (address, _):
         yield address
 
 

@@ -1,5 +1,6 @@
 """Small real runs, trained in this process."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +67,10 @@ def html_of(app):
     """The page's own HTML, with what it sent to its components."""
     blocks = [element.proto.body for element in app.get("html") if not element.proto.body.startswith("<style>")]
     return "\n".join(blocks + [element.proto.json for element in app.get("bidi_component")])
+
+
+def copy_of(run, name):
+    copy = Run.open(shutil.copytree(run.folder, run.folder.with_name(name)))
+    with copy.transaction() as database:
+        database.execute("UPDATE status SET uid = ?", (name,))
+    return copy

@@ -34,7 +34,7 @@ def installed(request, tmp_path):
 
 
 def test_an_install_serves_every_page_privately_and_runs_the_demo(installed, browser, tmp_path):
-    with dashboard(tmp_path / "runs", installed) as (address, server):
+    with dashboard(tmp_path / "runs", installed, cwd=tmp_path) as (address, server):
         listening = [each for each in psutil.Process(server.pid).net_connections() if each.status == "LISTEN"]
         assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
         tab, asked = browser.new_page(), []

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from miner.errors import InputError
 from miner.runs.launch import create_run
 from miner.runs.settings import Settings
 from miner.runs.status import update_status
+from miner.training import limits
 from tests.dashboard.small_runs import html_of, open_page
 from tests.sample_data import write_folder
 
@@ -45,6 +47,17 @@ def test_settings_that_would_fail_start_no_run(own_runs, folders, settings, mess
     assert not own_runs.exists()
 
 
+def test_too_many_images_for_the_recipe_start_no_run(own_runs, folders, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STORED_IMAGES", 11)
+    settings, message = Settings(data=str(folders / "good"), recipe="piotte"), "at most 11 trainable images, not 12"
+    with pytest.raises(InputError, match=message):
+        start_run("refused", settings)
+    assert not own_runs.exists()
+    limits.check_image_limit(replace(settings, loss="arcface"), 12)
+    update_status(create_run(own_runs / "failed", settings), state="failed")
+    assert message in html_of(open_page("pages/80_New_run.py", retry="failed"))
+
+
 def test_one_broken_image_in_the_sample_has_them_all_opened(folders, tmp_path):
     data = shutil.copytree(folders / "good", tmp_path / "data")
     assert not preview_data(Settings(data=str(data)), read_images=False).data.images_read
@@ -66,8 +79,8 @@ def test_only_the_retried_run_is_replaced_and_only_if_it_holds_nothing(own_runs,
 
 def test_a_value_out_of_range_is_refused_by_its_field(own_runs, folders):
     app = open_page("pages/80_New_run.py")
-    app.text_input(key="setting-data").set_value(str(folders / "good")).run()
-    app.number_input(key="setting-val_fraction").set_value(1.5).run()
+    app.text_input(key="setting-data-0").set_value(str(folders / "good")).run()
+    app.number_input(key="setting-val_fraction-0").set_value(1.5).run()
     assert "“Share held out” must be from 0 to 0.9" in html_of(app)
 
 
@@ -81,5 +94,5 @@ def test_a_link_to_retry_a_run_does_not_try_its_backbone(own_runs, folders):
     settings = Settings(data=str(folders / "good"), backbone="absent_module:network")
     update_status(create_run(own_runs / "failed", settings), state="failed")
     app = open_page("pages/80_New_run.py", retry="failed")
-    assert app.selectbox(key="setting-backbone").value == settings.backbone
+    assert app.selectbox(key="setting-backbone-1").value == settings.backbone
     assert "Check the settings" not in html_of(app)

@@ -1,5 +1,7 @@
 """New run, in a real browser."""
 
+from pathlib import Path
+
 import numpy as np
 from playwright.sync_api import expect
 
@@ -7,11 +9,7 @@ from miner.runs.launch import create_run
 from miner.runs.run import Run
 from miner.runs.settings import Settings, read_settings
 from miner.runs.status import read_status, update_status
-from tests.dashboard.browser import control, press, stop_miner
-
-
-def field(tab, label):
-    return tab.get_by_label(label, exact=True).and_(tab.locator("input"))
+from tests.dashboard.browser import control, field, press, stop_miner
 
 
 def choose(tab, label, option):
@@ -28,10 +26,10 @@ def test_the_form_is_filled_remembered_and_started_once(visit, live, labels, run
     dialog = tab.get_by_role("dialog")
     press(dialog, "id03")
     expect(dialog).to_contain_text("4 images")
+    press(dialog, "Use this folder")
+    expect(field(tab, "Folder or label file")).to_have_value(str(labels.parent / "images" / "id03"))
+    press(tab, "Browse")
     dialog.locator(".pm-trail").get_by_role("link", name=labels.parent.name, exact=True).click()
-    expect(control(dialog, "labels.csv")).to_be_visible()
-    tab.wait_for_timeout(1500)  # a press in the instant that the listing appears can be lost
-    tab.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
     press(dialog, "labels.csv")
     expect(field(tab, "Folder or label file")).to_have_value(str(labels))
 
@@ -83,7 +81,11 @@ def test_embeddings_are_audited(visit, labels, runs, tmp_path):
     press(tab, "Audit my own embeddings")
     field(tab, "Embeddings file").fill(str(tmp_path))
     tab.locator("[class*=st-key-action-browse-embeddings]").get_by_role("button").first.click()
-    press(tab.get_by_role("dialog"), "mine.npy")
+    dialog = tab.get_by_role("dialog")
+    press(dialog, "Home folder")
+    expect(dialog.locator(".pm-trail .pm-name").last).to_have_text(Path.home().name)
+    tab.go_back()
+    press(dialog, "mine.npy")
     expect(field(tab, "Embeddings file")).to_have_value(str(tmp_path / "mine.npy"))
     field(tab, "Folder or label file").fill(str(labels))
     field(tab, "Run name").fill("audited")

@@ -15,9 +15,9 @@ from miner.runs.history import read_epochs, read_images
 from miner.runs.run import Run
 from miner.runs.status import read_status
 from miner.runs.verdicts import add_verdict, read_labelled_images, read_verdicts
-from tests.dashboard.browser import control, press, stop_miner
-from tests.dashboard.small_runs import ODD_NAMES, train
-from tests.sample_data import wait_until
+from tests.dashboard.browser import control, field, press, stop_miner
+from tests.dashboard.small_runs import ODD_NAMES, copy_of, train
+from tests.sample_data import wait_until, write_folder
 
 COPIES = 3
 
@@ -30,13 +30,6 @@ def mislabelled(runs, labels):
     file = labels.with_name("mislabelled.csv")
     file.write_text(labels.read_text() + "".join(f"x{number}.png,id07\n" for number in range(COPIES)))
     return train(runs / "mislabelled", file, epochs=3, val_fraction=0.4)
-
-
-def copy_of(run, name):
-    copy = Run.open(shutil.copytree(run.folder, run.folder.with_name(name)))
-    with copy.transaction() as database:
-        database.execute("UPDATE status SET uid = ?", (name,))
-    return copy
 
 
 def answer(place, label):
@@ -84,8 +77,8 @@ def test_a_held_key_answers_one_suspect_and_undo_brings_it_back_after_a_reload(v
 
     press(tab, "Start a run from these labels")
     expect(tab.locator(".pm-finding")).to_contain_text("A run would train on")
-    expect(tab.get_by_label("Folder or label file", exact=True)).to_have_value(re.compile("reviewed-corrected"))
-    expect(tab.get_by_label("Share held out", exact=True)).to_have_value("0.4")
+    expect(field(tab, "Folder or label file")).to_have_value(re.compile("reviewed-corrected"))
+    expect(field(tab, "Share held out")).to_have_value("0.4")
 
 
 def test_the_suspect_stays_while_the_miner_trains_on(visit, live):
@@ -202,3 +195,24 @@ def test_photos_are_identified_beside_other_files_and_matched_again_on_request(v
     expect(tab.get_by_text("Matching.")).to_be_visible()
     press(tab, "Clear photos")
     expect(tab.get_by_text("Drop photos above")).to_be_visible()
+
+
+def test_a_run_with_views_and_validation_data_has_controls_for_them(visit, runs, labels, tmp_path):
+    validation = write_folder(tmp_path / "val", ["v0", "v1"], 2, seed=1)
+    sided = train(runs / "sided", labels, epochs=1, val=validation, view="png")
+    tab = visit("Review?run=sided")
+    assert download(tab, "Validation labels").iloc[:, 1].tolist() == ["v0", "v0", "v1", "v1"]
+
+    checkpoint = sided.checkpoint_file(1)
+    weights = checkpoint.read_bytes()
+    checkpoint.write_bytes(b"damaged")
+    press(tab, "Identify")
+    photo = {"name": "new.jpg", "mimeType": "image/png", "buffer": (validation / "v0" / "0.png").read_bytes() + b"new"}
+    tab.set_input_files("input[type=file]", photo)
+    expect(tab.get_by_text("The photos cannot be matched.")).to_be_visible()
+    checkpoint.write_bytes(weights)
+    press(tab, "Try again")
+    expect(unknown_view := tab.get_by_text("is not known, so every view")).to_be_visible()
+    press(tab, "png")
+    expect(unknown_view).to_have_count(0)
+    expect(tab.locator(".pm-match")).to_have_count(1)

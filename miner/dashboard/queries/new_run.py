@@ -15,7 +15,7 @@ from miner.data.inspection import Inspection, inspect_catalog
 from miner.data.labels import column_names
 from miner.data.leaks import copies_of
 from miner.data.options import DEMO
-from miner.data.splits import given_roles
+from miner.data.splits import given_roles, has_match, plan_split
 from miner.errors import InputError
 from miner.mining.arrays import spread_evenly
 from miner.model import checks
@@ -27,6 +27,7 @@ from miner.runs.run import Run, RunError, runs_folder
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, read_settings
 from miner.runs.status import read_status
 from miner.training.dataset import read_catalogs
+from miner.training.limits import check_image_limit
 
 SAMPLES = 12
 LABELS_FOLDER = "corrected-labels"  # in the runs folder, as a run may outlive the one that its labels came from
@@ -44,6 +45,7 @@ class Preview:
     data: Inspection
     validation: Inspection | None  # of the data given for validation
     samples: list[Sample]
+    trainable: int  # the training images that have a match
     problem: str  # why no run can start; empty if one can
 
 
@@ -59,7 +61,8 @@ def preview_data(settings: Settings, *, read_images: bool, progress: Progress = 
         return inspection, samples
 
     catalog, *given = _read_naming_the_field(settings, progress)
-    data, samples = inspect(catalog, 0 if given else settings.val_fraction)
+    val_fraction = 0 if given else settings.val_fraction
+    data, samples = inspect(catalog, val_fraction)
     validation = inspect(given[0], 0)[0] if given else None
     problem = ""
     if not data.planned:
@@ -68,7 +71,9 @@ def preview_data(settings: Settings, *, read_images: bool, progress: Progress = 
         problem = "None of the images in --val can be read."
     elif given and _only_copies(given[0], catalog):
         problem = "Every image in --val is a copy of a training image, so none is left to validate on."
-    return Preview(data, validation, samples, problem)
+    table = catalog.table[~catalog.table["path"].isin(data.skipped)]
+    trainable = 0 if problem else has_match(table[plan_split(table, val_fraction, settings.seed) == "train"]).sum()
+    return Preview(data, validation, samples, int(trainable), problem)
 
 
 def label_columns(data: str) -> list[str] | None:
@@ -136,8 +141,10 @@ def start_run(name: str, settings: Settings, *, retried: str = "") -> Run:
     """Check everything afresh, then start. Under the name of the run that is `retried`, it takes that one's place."""
     replaces = name == retried and can_be_replaced(name)
     folder = runs_folder() / name if replaces else _new_folder(name)
-    if problem := preview_data(settings, read_images=False).problem:
-        raise InputError(problem)
+    preview = preview_data(settings, read_images=False)
+    if preview.problem:
+        raise InputError(preview.problem)
+    check_image_limit(settings, preview.trainable)
     check_network(settings)
     if replaces:
         Run(folder).delete()

@@ -11,16 +11,18 @@ from uuid import uuid4
 import streamlit as st
 
 from miner.dashboard.shell.errors import log_if_bug, show_error
+from miner.dashboard.ui.callbacks import change_page, uninterrupted
 from miner.dashboard.ui.components import clickable, component
 from miner.dashboard.ui.markup import Html
 
-# What an action returns, if it is text, is shown as a toast. That parses Markdown, so keep users' text out of it.
+# An action is an `uninterrupted` callback. What it returns, if it is text, is shown as a toast. That parses Markdown,
+# so keep users' text out of it.
 Action = Callable[[], object]
 
 
 @dataclass
 class Outcomes:
-    """Of one tab's actions. Callbacks hold on to it, as any use of `st.session_state` lets a redraw interrupt them."""
+    """Of one tab's actions."""
 
     presses: Counter[str] = field(default_factory=Counter)
     confirmation: str = ""
@@ -63,7 +65,8 @@ def button(
     tab = outcomes()
     presses = tab.presses[key]
     draw = st.form_submit_button if submits else st.button
-    draw(label, key=f"action-{key}-{presses}", on_click=tab.press, args=(key, presses, action, in_dialog), **options)
+    press = uninterrupted(partial(tab.press, key, presses, action, in_dialog))
+    draw(label, key=f"action-{key}-{presses}", on_click=press, **options)
 
 
 def buttons(key: str, html: Html, act: Callable[[str], object], *, in_dialog: bool = False) -> None:
@@ -90,8 +93,13 @@ def download_button(label: str, key: str, file_name: str, make: Callable[[], byt
         component("download")(key=f"unseen-{key}", data=file, on_saved_change=partial(tab.downloads.pop, key, None))
 
 
+def switch_page(script: str, run: str) -> None:
+    change_page(partial(st.switch_page, script, query_params={"run": run}))
+
+
 def enter_page(page: str) -> None:
-    """What an action left on another page no longer applies."""
+    """Has the browser send presses in turn. What an action left on another page no longer applies."""
+    component("presses")(key="unseen-presses")
     tab = outcomes()
     if tab.page != page:
         tab.page, tab.error, tab.downloads = page, None, {}

@@ -7,6 +7,7 @@ import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.shell import actions
+from miner.dashboard.ui.callbacks import tab_state
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.widgets import caption, tooltip
@@ -82,7 +83,7 @@ def _commands(view: RunView) -> None:
 
 def _train_more(view: RunView) -> None:
     def train() -> None:
-        further = st.session_state["further-epochs"]
+        further = tab_state()["further-epochs"]
         if further is None or not 1 <= further <= MOST_FURTHER_EPOCHS:
             raise InputError(f"“Further epochs” must be from 1 to {MOST_FURTHER_EPOCHS:,}.")
         resume_detached(view.run, view.status.epochs_done + further)

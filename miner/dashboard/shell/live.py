@@ -4,12 +4,15 @@ The browser then asks for the redraw (see page.js). One that the server started 
 just chosen.
 """
 
+import time
 from collections.abc import Callable
 
 import streamlit as st
 
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.selection import Selection, read_selection
+from miner.dashboard.queries.time_left import seconds_left
+from miner.dashboard.ui import wording
 from miner.dashboard.ui.components import component
 from miner.dashboard.ui.markup import Html, join, tag
 from miner.data.words import count_of
@@ -89,7 +92,9 @@ def progress_bar(label: str, done: int, total: int) -> Html:
 
 def _task(status: Status) -> Html:
     share = f": {status.task_done / status.task_total:.0%}" if status.task_total else ""
-    return tag("p", status.task, share, title=status.task)
+    seconds = seconds_left(status, time.monotonic())
+    left = f": {wording.duration(round(seconds, -1))} left" if seconds and seconds > 15 else ""
+    return tag("p", status.task, left or share, title=f"{status.task}{share}")
 
 
 def _shown(selection: Selection, records: bool) -> tuple[object, ...]:

@@ -12,6 +12,7 @@ from miner.dashboard.queries.selection import Selection
 from miner.dashboard.shell import actions, controls, live, run_list
 from miner.dashboard.shell.errors import explained, show_failure
 from miner.dashboard.shell.navigation import show_navigation
+from miner.dashboard.ui.callbacks import apply_changes
 from miner.dashboard.ui.components import asset, clickable, stylesheet
 from miner.dashboard.ui.epochs import pin_badge
 from miner.dashboard.ui.markup import Content, tag
@@ -53,6 +54,7 @@ def _use_one_blas_thread() -> None:
 
 def _frame(title: str, *, about_run: bool) -> Selection:
     _use_one_blas_thread()
+    apply_changes(title)
     st.set_page_config(f"{title} · Pair Miner", asset("logo.svg"), layout="wide", initial_sidebar_state=250)
     st.html(f"<style>{stylesheet()}</style>")
     st.logo(asset("logo.svg"), size="large")

@@ -9,6 +9,7 @@ import streamlit as st
 from miner.dashboard.queries.selection import Selection, read_selection
 from miner.dashboard.shell import actions
 from miner.dashboard.ui import url
+from miner.dashboard.ui.callbacks import change_page
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import Html, tag
 from miner.dashboard.ui.widgets import notice
@@ -91,5 +92,5 @@ def delete_run(run: Run, drawn: Status | None) -> str:
     with suppress(OSError):
         (runs_folder() / WELCOMED).touch()
     run.delete()
-    st.query_params.clear()
+    change_page(st.query_params.clear)
     return "The run was deleted."

@@ -11,6 +11,7 @@ import numpy as np
 import streamlit as st
 from streamlit.components.v1 import declare_component
 
+from miner.dashboard.ui.callbacks import tab_state, uninterrupted
 from miner.dashboard.ui.markup import Html
 
 Figure = dict[str, Any]  # plotly's own schema. Its Python classes would take longer to check it than to draw it.
@@ -49,8 +50,9 @@ def clickable(
     """
     key = f"html-{key}"
 
+    @uninterrupted
     def report() -> None:
-        if on_value and (given := st.session_state[key]["given"]):
+        if on_value and (given := _trigger(key, "given")):
             on_value(given["value"], given["version"])
 
     component("clickable")(key=key, data={"html": str(html), "version": version}, width=width, on_given_change=report)
@@ -62,8 +64,9 @@ def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | 
     `on_event` hears of {"click": [x, y]}, {"zoom": [x0, x1, y0, y1]} and, for a double click, {"reset": True}.
     """
 
+    @uninterrupted
     def report() -> None:
-        if on_event and (event := st.session_state[f"plot-{key}"]["event"]):
+        if on_event and (event := _trigger(f"plot-{key}", "event")):
             on_event(event)
 
     # Declaring a folder is Streamlit's way to serve its files: here, the plotly.js that comes with plotly.
@@ -77,6 +80,11 @@ def plot(key: str, figure: Figure, on_event: Callable[[dict[str, Any]], None] | 
     }
     height = figure["layout"]["height"] or "content"
     component("plot")(key=f"plot-{key}", data=data, height=height, on_event_change=report)
+
+
+def _trigger(key: str, name: str) -> Any:
+    """What a component has just reported. None if it left the page before the report came."""
+    return tab_state().get(key, {}).get(name)
 
 
 def _typed_array(values: Any) -> Any:

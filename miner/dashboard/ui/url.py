@@ -6,10 +6,11 @@ Streamlit widget sends its value with every redraw, and a late one cannot be tol
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import streamlit as st
 
+from miner.dashboard.ui.callbacks import change_page
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import Content, Html, as_parameter, link, tag
 
@@ -46,11 +47,7 @@ def choice(name: str, options: Mapping[str, str]) -> str:
 
 def update(**values: object) -> None:
     """Change the URL as the result of an action. None or "" removes a parameter."""
-    now = st.query_params.to_dict()
-    written = {name: as_parameter(value) for name, value in values.items()}
-    wanted = {name: value for name, value in (now | written).items() if value}
-    if wanted != now:
-        st.query_params.from_dict(wanted)
+    change_page(partial(_write, values))
 
 
 def field(name: str, resets: Iterable[str] = (), **attributes: object) -> Html:
@@ -99,6 +96,14 @@ def menu(label: str, current: Content, rows: Content) -> Html:
     """A list that drops down, for `clickable`."""
     closed = tag("summary", tag("span", current), role="button", aria_label=label)
     return tag("div.pm-field", tag("span", label), tag("details.pm-menu", closed, tag("div", rows)))
+
+
+def _write(values: Mapping[str, object]) -> None:
+    now = st.query_params.to_dict()
+    written = {name: as_parameter(value) for name, value in values.items()}
+    wanted = {name: value for name, value in (now | written).items() if value}
+    if wanted != now:
+        st.query_params.from_dict(wanted)
 
 
 @lru_cache(maxsize=4)

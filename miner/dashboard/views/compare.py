@@ -10,6 +10,7 @@ from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.queries.selection import read_selection
 from miner.dashboard.shell import actions
 from miner.dashboard.ui import figures, url, wording
+from miner.dashboard.ui.callbacks import tab_state
 from miner.dashboard.ui.fields import field_label
 from miner.dashboard.ui.markup import Content, tag
 from miner.dashboard.ui.widgets import Chart, caption, charts, finding, heading, notice, table, tooltip
@@ -47,12 +48,13 @@ def fork_button(view: RunView) -> None:
     status = view.status
     # A new key closes the form once it has been sent.
     key = f"fork-{status.uid}-{actions.outcomes().presses['fork']}"
+    compared = url.text("with")
 
     def start() -> str:
-        hardness = st.session_state[f"{key}-hardness"]
+        hardness = tab_state()[f"{key}-hardness"]
         name = free_name(f"{view.run.name}-{'random' if hardness is None else f'hardness-{hardness:g}'}")
         spawn_miner(fork(view.run, runs_folder() / name, hardness))
-        url.update(**{"with": "/".join(filter(None, [url.text("with"), name]))})
+        url.update(**{"with": "/".join(filter(None, [compared, name]))})
         return "The control run has started."
 
     blocked = "A run from your own loop has no checkpoint to fork." if status.own_loop else None

@@ -11,6 +11,7 @@ from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import figures, url, wording
+from miner.dashboard.ui.callbacks import uninterrupted
 from miner.dashboard.ui.components import Figure, clickable
 from miner.dashboard.ui.gallery import facts_text, gallery
 from miner.dashboard.ui.markup import link, tag
@@ -36,7 +37,7 @@ def show_opened(view: RunView) -> None:
     @st.dialog(
         opened[0].capitalize(),
         width="large",
-        on_dismiss=partial(url.update, album=None, **dict.fromkeys(bodies)),
+        on_dismiss=uninterrupted(partial(url.update, album=None, **dict.fromkeys(bodies))),
     )
     def dialog() -> None:
         if len(opened) > 1:

@@ -10,6 +10,7 @@ from miner.dashboard.queries.folders import list_folder, nearest_folder
 from miner.dashboard.shell import actions
 from miner.dashboard.shell.errors import explained
 from miner.dashboard.ui import url
+from miner.dashboard.ui.callbacks import uninterrupted
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import Html, action, link, tag
 from miner.dashboard.ui.widgets import pager
@@ -33,7 +34,7 @@ def show_picker(title: str, choose: Callable[[str], object], endings: tuple[str,
         choose(path)
         _close()
 
-    @st.dialog(title, width="large", on_dismiss=_close)
+    @st.dialog(title, width="large", on_dismiss=uninterrupted(_close))
     def dialog() -> None:
         folder = nearest_folder(url.text("folder"))
         trail = [_folder_link("pm-name", part) for part in (*reversed(folder.parents), folder)]

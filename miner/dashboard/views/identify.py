@@ -9,6 +9,7 @@ from miner.dashboard.queries.identify import Matches, ModelVersion, Photo, match
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.shell import actions
 from miner.dashboard.ui import url
+from miner.dashboard.ui.callbacks import tab_state, uninterrupted
 from miner.dashboard.ui.gallery import identity_link
 from miner.dashboard.ui.markup import Content, Html, link, tag
 from miner.dashboard.ui.pictures import Pictures, picture
@@ -30,8 +31,9 @@ class Session:
     model: ModelVersion | None = None
     job: Future[Matches] | None = None
 
+    @uninterrupted
     def add_uploads(self, key: str) -> None:
-        if key == self.uploader_key and (uploads := st.session_state[key]):
+        if key == self.uploader_key and (uploads := tab_state()[key]):
             self.photos = [*(Photo(upload.name, upload.getvalue()) for upload in uploads), *self.photos]
             self.batches += 1
 

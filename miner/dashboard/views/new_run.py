@@ -36,6 +36,7 @@ from miner.data.words import count_of, some_of
 from miner.errors import InputError
 from miner.runs.run import Run, RunError
 from miner.runs.settings import Settings, read_settings
+from miner.training.limits import check_image_limit
 
 _DATA_SETTINGS = ("data", "val", "val_fraction", "seed", *DATA_OPTIONS)
 TASKS = {"train": "Train a model", "audit": "Audit my own embeddings"}
@@ -59,6 +60,10 @@ class Checks:
             raise self.data
         assert self.data
         return self.data
+
+    def check_limit(self, settings: Settings) -> None:
+        if isinstance(self.data, Preview):
+            check_image_limit(settings, self.data.trainable)
 
     def check_network(self, settings: Settings) -> None:
         asked = _network_of(settings)
@@ -164,7 +169,7 @@ def _start_row(label: str, start: Callable[[str], Run], next_page: str) -> None:
         data = _required("data")
         run = start(typed_text("name") or name_for(data))
         set_field("name", "")
-        st.switch_page(next_page, query_params={"run": run.name})
+        actions.switch_page(next_page, run.name)
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
         text_field("name", "Run name", placeholder=name_for(typed_text("data")), width=300)

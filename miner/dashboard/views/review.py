@@ -90,7 +90,7 @@ def facts(suspect: Any) -> Content:
 def label_buttons(view: RunView) -> None:
     def start_run() -> None:
         fill_form(settings_with_corrected_labels(view.run))
-        st.switch_page("pages/80_New_run.py", query_params={"run": view.run.name})
+        actions.switch_page("pages/80_New_run.py", view.run.name)
 
     actions.download_button(
         "Corrected labels",

@@ -1,5 +1,6 @@
 """A field for each setting of a run. The tab remembers them, and an empty one leaves the choice to the miner."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import partial
@@ -10,6 +11,7 @@ import streamlit as st
 
 from miner.dashboard.queries.new_run import devices, label_columns, runs_with_weights
 from miner.dashboard.ui import url
+from miner.dashboard.ui.callbacks import change_page, tab_state
 from miner.dashboard.ui.fields import field_help, field_label
 from miner.dashboard.views.folder_picker import browse_button, show_picker
 from miner.data.options import DEMO, DataOptions
@@ -54,19 +56,19 @@ def fill_form(settings: Settings, name: str = "") -> None:
 
 
 def set_field(name: str, value: object) -> None:
-    st.session_state[_key(name)] = value
+    change_page(partial(_replace_field, name, value))
 
 
 def typed_text(name: str) -> str:
     """Without the quotes that a copied path may come in."""
-    return str(st.session_state.get(_key(name)) or "").strip().strip("\"'")
+    return str(tab_state().get(_key(name)) or "").strip().strip("\"'")
 
 
 def typed_settings(names: Sequence[str] = tuple(_SETTINGS)) -> Settings:
     """What the fields on the screen hold now."""
     values: dict[str, Any] = {}
     for name in _applying(names):
-        value = typed_text(name) or None if _kind(name) is str else st.session_state.get(_key(name))
+        value = typed_text(name) or None if _kind(name) is str else tab_state().get(_key(name))
         values |= {} if value is None else {name: value}
     return Settings(**values).anchored(Path.cwd())
 
@@ -157,5 +159,11 @@ def _kind(name: str) -> type:
     return (get_args(annotation) or (annotation,))[0]
 
 
+def _replace_field(name: str, value: object) -> None:
+    """By one with a new key, as a request that is on its way would put the old value back."""
+    st.session_state.setdefault("field-versions", Counter())[name] += 1
+    st.session_state[_key(name)] = value
+
+
 def _key(name: str) -> str:
-    return f"setting-{name}"
+    return f"setting-{name}-{tab_state().get('field-versions', Counter())[name]}"

@@ -109,6 +109,7 @@ function onKey(event, block) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const block = (parentElement.block ??= newBlock(parentElement));
+  block.version = data.version;
   block.report = (value) => setTriggerValue("given", { value, version: data.version });
   if (block.shown !== data.html) {
     const template = Object.assign(document.createElement("template"), { innerHTML: data.html });
