@@ -8,7 +8,7 @@ from miner.dashboard.shell.errors import explained
 from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.gallery import COST_HELP, FACTS_HELP, gallery
-from miner.dashboard.ui.widgets import NothingToShow, charts, finding, heading, paged_table, stats
+from miner.dashboard.ui.widgets import NothingToShow, caption, charts, finding, heading, paged_table, stats
 from miner.dashboard.views import overview
 from miner.dashboard.views.advice import show_advice, show_benefit
 from miner.dashboard.views.curves import curve_charts
@@ -25,6 +25,8 @@ with run_page("Overview", "What the miner is doing, and how good the model is.")
         overview.show_warnings(view, events)
         show_advice(view)
     stats(*overview.headline(view, curves))
+    if speed := overview.device_and_speed(view):
+        caption(speed)
     charts(*curve_charts(view, curves))
 
     with st.container(gap="xsmall", key="optional-pairs"), explained():

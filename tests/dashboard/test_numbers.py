@@ -1,6 +1,7 @@
 """What the pages work out, against the same thing worked out the slow way."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from miner.dashboard.queries.matrix import Window
 from miner.dashboard.queries.pairs import Filters, confusions, cost_history, filter_pairs, list_pairs, with_facts
 from miner.dashboard.ui import figures, wording
 from miner.dashboard.ui.spans import with_mining
-from miner.dashboard.views import solver
+from miner.dashboard.views import overview, solver
 from miner.dashboard.views.curves import curve_charts
 from miner.dashboard.views.drift import difficulty_figure, drift_charts
 from miner.dashboard.views.matrix_figure import matrix_figure
@@ -216,3 +217,14 @@ def test_figures_follow_plotlys_schema_and_label_their_axes(run):
     for figure in (heatmap, *(chart.figure for chart in charts)):
         layout = go.Figure(figure).layout
         assert layout.xaxis.title.text and layout.yaxis.title.text
+
+
+def test_the_speed_counts_every_stage(run, large):
+    view = view_of(run)
+    seconds = view.epochs.filter(like="_seconds").to_numpy().sum()
+    on_gpu = replace(view, status=replace(view.status, device="cuda:0", device_memory_mb=2300.4))
+    assert overview.device_and_speed(on_gpu) == (
+        f"Device: cuda:0. Speed: {view.epochs['images_seen'].sum() / seconds:,.0f} images a second, with mining and "
+        "validation counted. GPU memory: at most 2,300 MB."
+    )
+    assert overview.device_and_speed(large) == ""

@@ -6,7 +6,7 @@ import streamlit as st
 
 from miner.dashboard.queries.curves import SCORES, Curves
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.queries.timing import stage_seconds
+from miner.dashboard.queries.timing import images_a_second, stage_seconds
 from miner.dashboard.shell.controls import HARDNESS_HELP, MODE_HELP
 from miner.dashboard.shell.live import show_task
 from miner.dashboard.shell.run_list import delete_button
@@ -85,6 +85,16 @@ def headline(view: RunView, curves: Curves) -> list[Stat]:
     return tiles
 
 
+def device_and_speed(view: RunView) -> str:
+    status, speed = view.status, images_a_second(view.finished_epochs.tail(RECENT_EPOCHS))
+    facts = (
+        status.device and f"Device: {status.device}.",
+        speed and f"Speed: {speed:,.0f} images a second, with mining and validation counted.",
+        status.device_memory_mb and f"GPU memory: at most {status.device_memory_mb:,.0f} MB.",
+    )
+    return " ".join(fact for fact in facts if isinstance(fact, str) and fact)
+
+
 def _mining_tile(view: RunView) -> Stat:
     """What the newest epoch did, which is not always what the run is set to."""
     status, newest = view.status, view.epochs.iloc[-1]
@@ -114,10 +124,8 @@ def _time_tile(view: RunView) -> Stat:
     status = view.status
     seconds = stage_seconds(view.finished_epochs.tail(RECENT_EPOCHS)).sum(axis=1).mean()
     left = ((status.epochs_planned or 0) - status.epochs_done) * seconds
-    place = f"on {status.device}" if status.device else ""
-    detail = f"about {wording.duration(left)} left" if status.state == "running" and left > 0 else place
-    memory = f" Training has held at most {status.device_memory_mb:,.0f} MB there." if status.device_memory_mb else ""
-    meaning = f"The mean of the last {RECENT_EPOCHS} epochs {place}".strip() + f", with mining and validation.{memory}"
+    detail = f"about {wording.duration(left)} left" if status.state == "running" and left > 0 else ""
+    meaning = f"The mean of the last {RECENT_EPOCHS} epochs, with mining and validation."
     return Stat("Epoch time", wording.duration(seconds), detail, meaning)
 
 
