@@ -13,6 +13,7 @@ import pandas as pd
 from miner.errors import InputError
 from miner.loops.batch_log import detached
 from miner.loops.controls import Controls
+from miner.loops.early_solve import EarlySolver
 from miner.loops.labels import Labels
 from miner.loops.tensorboard import TensorBoardLog
 from miner.loops.trained_costs import TrainedCosts
@@ -64,6 +65,7 @@ class EpochTracker:
         self._tensorboard = TensorBoardLog(session) if tensorboard else None
         self._writer = session.cleanups.enter_context(ThreadPoolExecutor(1, "pair-miner-checkpoint"))
         self._checkpoint_write: Future[None] | None = None
+        self._early = EarlySolver(session, pair_miner)
 
         self.status = read_status(self._run)  # as it was when the controls were last read
         self.epochs_done = self.status.epochs_done
@@ -105,7 +107,7 @@ class EpochTracker:
             current.refresh_reason = "requested"
         elif not (self.pair_miner.has_costs and self._refreshes):
             current.refresh_reason = "start"
-        elif self.epoch - self._refreshed_for >= self._refresh_every:
+        elif self._is_stale_in(self.epoch):
             current.refresh_reason = "stale"
         elif current.solved is None:
             try:
@@ -113,6 +115,7 @@ class EpochTracker:
             except Infeasible:
                 current.refresh_reason = "exhausted"
         if current.refresh_reason:
+            self._early.drop()
             self.session.progress("Embedding")
             self._time(None)
         return current.refresh_reason is not None
@@ -120,6 +123,7 @@ class EpochTracker:
     def refresh(self, embeddings: Any, costs: Any) -> None:
         current, pair_miner = self._current, self.pair_miner
         current.solved = None
+        self._early.drop()
         self._read_controls()
         if self.status.refresh_requested:
             update_status(self._run, refresh_requested=False)
@@ -160,6 +164,7 @@ class EpochTracker:
             embed_seconds=current.seconds["embed"],
         )
         self._report_exceptions(pairs)
+        self._early.follow(pairs)
         current.trained_costs = TrainedCosts(pairs, current.results, self.pair_miner.metric)
         self._on_pairs(pairs)
         self._time("record")
@@ -169,15 +174,18 @@ class EpochTracker:
     def expect_steps(self, steps: int, images: int) -> None:
         self._current.steps, self._current.images = steps, images
 
-    def step(self, scalars: Mapping[str, Any]) -> None:
+    def step(self, scalars: Mapping[str, Any], renews_costs: bool) -> None:
         current = self._current
         for name, value in scalars.items():
             current.step_scalars[name].append(detached(value, name))
         current.steps_done += 1
+        if current.steps_done == 1 and not renews_costs:
+            self._solve_early(steps_remain=True)
         self._time("train")
         self.session.progress(f"Training epoch {self.epoch}", current.steps_done, current.steps)
 
     def add_embeddings(self, items: np.ndarray, embeddings: np.ndarray) -> None:
+        self._early.drop()
         self.pair_miner.update(items, embeddings)
         if self._current.trained_costs:
             self._current.trained_costs.add_embeddings(items, embeddings)
@@ -186,6 +194,11 @@ class EpochTracker:
         if not self._current.trained_costs:
             raise InputError("record_costs needs an epoch in progress: call next_epoch, or iterate the sampler, first")
         self._current.trained_costs.add_costs(pairs, costs)
+
+    def after_steps(self) -> None:
+        """The loop validates or saves. Unless that is in the middle of the epoch, its costs are now final."""
+        if self._current.steps_done >= self._current.steps:
+            self._solve_early(steps_remain=False)
 
     def validate(self, embeddings: Any) -> dict[str, float]:
         current = self._current
@@ -277,7 +290,22 @@ class EpochTracker:
 
     def _solve(self) -> EpochPairs:
         self.session.progress("Choosing pairs")
-        return self.pair_miner.next_epoch_or_random(self.session.check_interrupt)
+        return self._early.take() or self.pair_miner.next_epoch_or_random(self.session.check_interrupt)
+
+    def _solve_early(self, *, steps_remain: bool) -> None:
+        """Start on the next epoch's pairs, unless it is known by now that they will not be used."""
+        scalars = [values[0] for values in self._current.step_scalars.values()]
+        if not (self.training and self._early.pays(scalars, steps_remain=steps_remain)):
+            return
+        now = read_status(self._run)
+        in_force = self.pair_miner.mode, self.pair_miner.hardness, self.status.labels_version
+        changed = (now.mode, now.hardness, now.labels_version) != in_force
+        refreshes = now.refresh_requested or self._is_stale_in(self.epoch + 1)
+        if not (refreshes or self.epoch == now.epochs_planned or changed):
+            self._early.start()
+
+    def _is_stale_in(self, epoch: int) -> bool:
+        return epoch - self._refreshed_for >= self._refresh_every
 
     def _report_exceptions(self, pairs: EpochPairs) -> None:
         if pairs.fallback:

@@ -43,6 +43,7 @@ class Monitor:
         self._tracker = tracker  # on rank 0
         self._embeddings, self._costs = BatchLog("embeddings"), BatchLog("costs")
         self._labels_version = -1
+        self._renews_costs = False
         self._call(lambda tracker: None)
 
     @property
@@ -89,6 +90,7 @@ class Monitor:
         """As `PairMiner.update`, from every rank and without waiting for a GPU. It also records what the batch's
         pairs cost when trained on."""
         self._embeddings.add(indices, embeddings)
+        self._renews_costs = True
 
     def record_costs(self, pairs: Any, costs: Any) -> None:
         """What some of the epoch's pairs, (k, 2) items, cost when trained on. For a cost that `update` cannot know."""
@@ -96,10 +98,11 @@ class Monitor:
 
     def step(self, **scalars: SupportsFloat) -> None:
         """Call after each batch: the loop pauses and stops here. Each scalar's mean over the epoch is recorded."""
-        self._on_rank_zero(lambda tracker: tracker.step(scalars))
+        self._on_rank_zero(lambda tracker: tracker.step(scalars, self._renews_costs))
 
     def validate(self, embeddings: Any) -> dict[str, float]:
         """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline."""
+        self._after_steps()
         return self._call(lambda tracker: tracker.validate(embeddings))
 
     def save_checkpoint(self, save: Callable[[Path], object], *, background: bool = False) -> None:
@@ -107,7 +110,7 @@ class Monitor:
 
         With `background`, it runs in a thread while the loop validates, and `end_epoch` waits for it.
         """
-        self._gather_batches()  # they are part of the miner's state
+        self._after_steps()
         self._call(lambda tracker: tracker.save_checkpoint(save, background))
 
     def end_epoch(self, **scalars: SupportsFloat) -> None:
@@ -129,6 +132,10 @@ class Monitor:
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:
         """Show other long work, such as embedding, in the dashboard. The loop pauses and stops here too."""
         self._on_rank_zero(lambda tracker: tracker.session.progress(task, done, total))
+
+    def _after_steps(self) -> None:
+        self._gather_batches()  # they are part of the miner's state, and give the next epoch's costs
+        self._on_rank_zero(EpochTracker.after_steps)
 
     def _gather_batches(self) -> None:
         logs = self.ranks.gather((self._embeddings.take(), self._costs.take()))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -105,11 +106,12 @@ class PairMiner:
             check_storable(len(self._trainable.participants))
         if solver == "lapjv":
             dense.check_fits(len(self._trainable.participants))
-        self._epochs = self._refreshes = 0
+        self._epochs = self._refreshes = self._updates = 0
         self._waited = np.zeros(size, np.int32)  # Epochs since each image last took part.
         self._refresh: Refresh | None = None
         self._gathered: BatchEmbeddings | None = None
         self._input_device: Any = None
+        self._forked_from: tuple[object, ...] = ()
 
     @property
     def hardness(self) -> float:
@@ -203,6 +205,7 @@ class PairMiner:
         batch = self._checked(embeddings, len(indices), "index")
         self._gathered = self._gathered or BatchEmbeddings.after(self.embeddings, self._size, batch.shape[1])
         self._gathered.put(indices, batch)
+        self._updates += 1
 
     def relabel(self, labels: Any) -> None:
         """Changes the identities from the next epoch on. Used pairs stay used."""
@@ -219,6 +222,22 @@ class PairMiner:
     def next_epoch_or_random(self, checkpoint: CancelCheck | None = None) -> EpochPairs:
         """As `next_epoch`, but with random pairs until the first refresh."""
         return self._next_epoch(self._mode if self.has_costs else "random", checkpoint or never_cancel)
+
+    def fork(self) -> "PairMiner":
+        """A copy that shares the costs, for another thread to call `next_epoch` on. That leaves this miner as it is."""
+        fork = copy(self)
+        fork._refresh, fork._waited, fork._forked_from = copy(self._refresh), self._waited.copy(), self._inputs()
+        return fork
+
+    def is_unchanged_since(self, fork: "PairMiner") -> bool:
+        """Whether this miner would choose the pairs that its `fork` does."""
+        return self._inputs() == fork._forked_from
+
+    def adopt(self, fork: "PairMiner") -> None:
+        """Goes on as if this miner had solved its fork's epochs."""
+        if not self.is_unchanged_since(fork):
+            raise InputError("adopt needs a fork of this miner as it is now")
+        self._epochs, self._waited, self._refresh = fork._epochs, fork._waited, fork._refresh
 
     def survey(self, checkpoint: CancelCheck | None = None) -> CostSurvey:
         """Pictures, histograms and nearest impostors of the last refresh's costs, in one scan."""
@@ -323,6 +342,10 @@ class PairMiner:
             source="batches" if renewed else "pass",
             random_costs=_pair_costs(costs, active[allowed], active[drawn[allowed]]),
         )
+
+    def _inputs(self) -> tuple[object, ...]:
+        """Differs after any change that bears on the next epoch's pairs."""
+        return self._trainable, self._refresh, self._epochs, self._updates, self.mode, self.hardness, self.time_budget
 
     def _renewed_costs(self) -> EmbeddingCosts | None:
         """From the batches since the last refresh. Stored costs take too long to compute every epoch."""

@@ -74,7 +74,7 @@ CREATE TABLE epochs (
     saturation REAL,
     random_saturation REAL,
     embed_seconds REAL NOT NULL,
-    solve_seconds REAL NOT NULL,
+    solve_seconds REAL NOT NULL,            -- spent waiting for it: it may have begun in the epoch before
     -- The rest is null until the epoch is finished.
     finished_at REAL,
     train_seconds REAL,

@@ -82,6 +82,11 @@ class Session:
         """Ask for a stop from within this process. Safe in a signal handler."""
         self._stopping = True
 
+    @property
+    def interrupted(self) -> bool:
+        """Whether a pause or a stop is in force. For other threads, as `check_interrupt` is the main one's."""
+        return self._paused or self._stopping
+
     def progress(self, task: str, done: int = 0, total: int = 0) -> None:
         """Say what the miner is doing. This is also where it pauses and stops."""
         self._task = (task, done, total)

@@ -26,7 +26,10 @@ _SOLVER_HELP = (
     "The algorithm that solved the linear assignment problem (LAP). In an auction, images bid for their partners, "
     "which needs no whole matrix in memory. lapjv and scipy solve the whole matrix exactly."
 )
-_TIME_HELP = "The time to choose one epoch's pairs, once the images are embedded."
+_TIME_HELP = (
+    "The time that training waited for one epoch's pairs, once the images were embedded. It is near zero where the "
+    "solve ran during the epoch before."
+)
 _SHARE_HELP = "Embedding the images for their costs, and solving, as a share of the epochs' whole time."
 _TOTAL_HELP = "The sum of the chosen pairs' costs, as the other pages show them: with no hardness noise."
 _GAP_HELP = (
