@@ -200,14 +200,17 @@ class EpochTracker:
         if self._current.steps_done >= self._current.steps:
             self._solve_early(steps_remain=False)
 
-    def validate(self, embeddings: Any) -> dict[str, float]:
+    def validate(self, embeddings: Any, untrained: bool) -> dict[str, float]:
         current = self._current
+        if self.training and untrained:
+            raise InputError("validate with untrained=True belongs between epochs")
         if self.training:
             current.scores = self.validation.score(embeddings, self.epoch, current.results)
             return current.scores
-        if self.epochs_done:
+        if self.epochs_done and not untrained:
             raise InputError("validate belongs before end_epoch, or before the first epoch for the untrained model")
         scores = self.validation.score(embeddings, 0, current.results.copy())
+        self.validation.forget_best()
         records.record_baseline(self._run, scores | {"chance": self.validation.chance})
         if self._tensorboard:
             self._tensorboard.write(0, scores, self.labels.images)

@@ -100,10 +100,14 @@ class Monitor:
         """Call after each batch: the loop pauses and stops here. Each scalar's mean over the epoch is recorded."""
         self._on_rank_zero(lambda tracker: tracker.step(scalars, self._renews_costs))
 
-    def validate(self, embeddings: Any) -> dict[str, float]:
-        """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline."""
+    def validate(self, embeddings: Any, *, untrained: bool = False) -> dict[str, float]:
+        """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline.
+
+        Between later epochs, `untrained` says that training starts afresh: these scores become the baseline, and no
+        earlier epoch counts as the best.
+        """
         self._after_steps()
-        return self._call(lambda tracker: tracker.validate(embeddings))
+        return self._call(lambda tracker: tracker.validate(embeddings, untrained))
 
     def save_checkpoint(self, save: Callable[[Path], object], *, background: bool = False) -> None:
         """Call before `end_epoch`. `save` writes the given file on rank 0, and the run keeps the best and the last.

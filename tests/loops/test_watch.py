@@ -155,6 +155,24 @@ def test_validation_is_positions_or_a_mask_of_any_type(validation, tmp_path):
         assert np.flatnonzero(monitor.images["role"] == "val").tolist() == list(range(8))
 
 
+def test_a_fresh_start_replaces_the_baseline_and_the_best_epoch(tmp_path):
+    perfect = np.repeat(np.eye(7, 8), 4, axis=0)
+    with watch(tmp_path, validation=np.arange(8)) as monitor:
+        run, items = Run.open(tmp_path), monitor.validation_items
+        monitor.validate(perfect[items])
+        monitor.next_epoch()
+        with pytest.raises(InputError, match="between epochs"):
+            monitor.validate(perfect[items], untrained=True)
+        monitor.validate(perfect[items])
+        monitor.end_epoch()
+        assert read_status(run).best_epoch == 1
+        poor = monitor.validate(EMBEDDINGS[items], untrained=True)
+        assert read_baseline(run)["map_at_r"] == poor["map_at_r"] < 1 and read_status(run).best_epoch is None
+        monitor.next_epoch()
+        monitor.validate(EMBEDDINGS[items])
+    assert read_status(run).best_epoch == 2
+
+
 def test_a_ready_matrix_of_any_range_is_recorded_with_no_saturation(tmp_path):
     matrix = 500 + 100 * np.random.default_rng(0).random((25, 25))
     with watch(tmp_path) as monitor:

@@ -40,6 +40,7 @@ _WORDS = {
     "split_column": {"none": "Use no column"},
     "mode": {"lap": "Mined (linear assignment)", "random": "Random"},
     "backbone": {
+        "vit_small_patch14_dinov2.lvd142m": "DINOv2: the default for photos",
         BUILTIN_BACKBONE: "builtin: small, no download",
         "resnet18.a1_in1k": "resnet18.a1_in1k: photos, quick",
         "resnet50.a1_in1k": "resnet50.a1_in1k: photos, for a GPU",
