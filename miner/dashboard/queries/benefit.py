@@ -33,10 +33,15 @@ def describe_benefit(benefit: Benefit, epoch: int, hardness: float, batch_size: 
         f"Even a batch of {batch_size} random images holds some look-alikes, so mining must beat the hardest of those. "
         f"An image's mined partner looked more like it than its true match did {benefit.mined:.1%} of the time, and "
         f"the hardest in a random batch {benefit.random:.1%}. This is of epoch {epoch}, the refresh nearest to half "
-        "way: at the start all pairs are hard, and at the end none is. A control run on Compare is the real test."
+        "way: at the start all pairs are hard, and at the end none is. These are training images: a control run on "
+        "Compare measures the gain on new identities."
     )
     if benefit.helps:
-        sentence = "Mining is helping: it finds look-alikes that random batches miss."
+        # Nothing that a run records tells whether new identities will gain, so the sentence does not promise it.
+        sentence = (
+            "Mining is helping with look-alikes that random batches miss, "
+            "which pays only if new identities are confused in the same ways."
+        )
     elif max(benefit.mined, benefit.random) < NEGLIGIBLE_SHARE and hardness < 1:
         sentence = "Mining adds little here: the model already tells nearly all of these pairs apart."
     elif hardness < 1:
