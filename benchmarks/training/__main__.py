@@ -11,18 +11,22 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.training.peers import PEERS
-from benchmarks.training.plan import METHODS, PLAN, RESULTS, SEEDS, Comparison
+from benchmarks.training.plan import METHODS, PLAN, RESULTS, Tuning
 from benchmarks.training.tasks import TASKS
 from benchmarks.training.trials import OURS, Trial, measure
 
 
-def finalists(
-    family: str, comparison: Comparison, run: Callable[[Trial], dict[str, Any]]
-) -> list[tuple[str, dict[str, Any]]]:
-    """The family's two best peers and options on validation identities, as the best there may not be on the test."""
-    task, passes = comparison.tuned_on or (comparison.task, comparison.passes)
+def best_peer(family: str, tuning: Tuning, run: Callable[[Trial], dict[str, Any]]) -> tuple[str, dict[str, Any]]:
+    """The family's best peer, and its options."""
+
+    def errors(entry: tuple[str, dict[str, Any]], task: str, seed: int, split: str) -> float:
+        return 1 - run(Trial(task, *entry, tuning.passes, seed, split))["precision_at_1"]
+
     grid = [(name, options) for name, peer in PEERS.items() if peer.family == family for options in peer.grid]
-    return sorted(grid, key=lambda entry: -run(Trial(task, *entry, passes, 0, "val"))["precision_at_1"])[:2]
+    grid.sort(key=partial(errors, task=tuning.task, seed=0, split="val"))
+    if tuning.final_task:
+        return min(grid[:2], key=partial(errors, task=tuning.final_task, seed=1, split="test"))
+    return grid[0]
 
 
 def main() -> None:
@@ -31,16 +35,17 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-    parser.add_argument("--seeds", type=int, default=SEEDS)
+    parser.add_argument("--seeds", type=int, help="for every method, in place of the plan's")
     parser.add_argument("--passes", type=int, help="only the comparisons of this length")
     arguments = parser.parse_args()
     run = partial(measure, results=arguments.results, data=arguments.data)
     chosen = [each for each in PLAN if each.task in arguments.tasks and arguments.passes in (None, each.passes)]
-    for seed in range(1, arguments.seeds + 1):
-        for comparison in chosen:
-            for method in (method for method in comparison.methods if method in arguments.methods):
-                for entry in [(method, {})] if method in OURS else finalists(method, comparison, run):
-                    run(Trial(comparison.task, *entry, comparison.passes, seed, "test"))
+    for comparison in chosen:
+        for method in (method for method in comparison.seeds if method in arguments.methods):
+            tuning = None if method in OURS else comparison.tuning
+            entry = best_peer(method, tuning, run) if tuning else (method, {})
+            for seed in range(1, (arguments.seeds or comparison.seeds[method]) + 1):
+                run(Trial(comparison.task, *entry, comparison.passes, seed, "test"))
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def our_loss(dimensions: int, identities: int, temperature: float) -> Loss:
 
 @dataclass(frozen=True)
 class Peer:
-    family: str  # the two best of each family on validation go on to the test
+    family: str  # the best of each family goes on to the test
     loss: Callable[..., Loss]
     grid: list[dict[str, Any]]  # `m` is the images of an identity in a batch, and the rest goes to the loss
     sampler: type[Sampler] = Sampler

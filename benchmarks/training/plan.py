@@ -6,36 +6,48 @@ from typing import NamedTuple
 from benchmarks.training.peers import GRAPH, LIBRARY, MEMORY
 
 RESULTS = Path(__file__).with_name("results.jsonl")
-SEEDS = 3
 PAIRS = ("mined", "random")
-EVERYONE = (*PAIRS, LIBRARY, GRAPH, MEMORY)
-METHODS = (*EVERYONE, "classic")
+METHODS = (*PAIRS, LIBRARY, GRAPH, MEMORY, "classic")
+
+
+class Tuning(NamedTuple):
+    """Where every setting of a peer is scored on validation identities."""
+
+    task: str
+    passes: int
+    # A smaller task can mislead. So its two best settings are both tested on this one, and the better goes on.
+    final_task: str | None = None
 
 
 class Comparison(NamedTuple):
     task: str
     passes: int
-    methods: tuple[str, ...] = EVERYONE
-    tuned_on: tuple[str, int] | None = None  # a cheaper task and its passes, on which to tune the peers
+    seeds: dict[str, int]  # how many, for each method
+    tuning: Tuning | None = None
 
 
-_SMALLER = ("hangul-1500", 12)
+def _pairs(seeds: int) -> dict[str, int]:
+    return dict.fromkeys(PAIRS, seeds)
+
+
+_ON_SYLLABLES = Tuning("hangul-1500", 12, final_task="hangul-6000")
+_ON_OMNIGLOT = Tuning("omniglot", 12)
+_BEST = {**_pairs(3), LIBRARY: 3, GRAPH: 3}
 # Fewer identities get more passes, by the square root, as they get more epochs from `train`.
 BY_IDENTITIES = [
-    Comparison("hangul-6000", 12, tuned_on=_SMALLER),
-    Comparison("hangul-1500", 24, PAIRS),
-    Comparison("hangul-600", 36, PAIRS),
-    Comparison("hangul-150", 72, PAIRS),
+    Comparison("hangul-6000", 12, _BEST | {MEMORY: 1}, _ON_SYLLABLES),
+    Comparison("hangul-1500", 24, _pairs(1)),
+    Comparison("hangul-600", 36, _pairs(1)),
+    Comparison("hangul-150", 72, _pairs(1)),
 ]
 PLAN = [
     *BY_IDENTITIES,
-    Comparison("hangul-6000", 48, EVERYONE[1:], _SMALLER),
-    Comparison("hangul-wrong", 12, PAIRS),
-    Comparison("hangul-batch-32", 12, PAIRS),
-    Comparison("han", 12, tuned_on=_SMALLER),
-    Comparison("whales", 12),
-    Comparison("omniglot", 24, METHODS),
-    Comparison("omniglot-4", 24),
-    Comparison("flukes", 48, METHODS),
-    Comparison("cows", 12),
+    Comparison("hangul-6000", 48, {"random": 1, LIBRARY: 1, GRAPH: 1}, _ON_SYLLABLES),
+    Comparison("hangul-wrong", 12, _pairs(1)),
+    Comparison("hangul-batch-32", 12, _pairs(1)),
+    Comparison("han", 12, _pairs(1)),
+    Comparison("whales", 12, _pairs(1)),
+    Comparison("omniglot", 24, _BEST, _ON_OMNIGLOT),
+    Comparison("flukes", 48, _BEST | {"classic": 1}, Tuning("flukes", 24)),
+    Comparison("cows", 12, _pairs(2) | {LIBRARY: 2}, _ON_OMNIGLOT),
 ]

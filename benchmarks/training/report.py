@@ -23,7 +23,7 @@ def scores_table(tests: pd.DataFrame) -> list[list[str]]:
         trials = _of(tests, comparison.task, comparison.passes)
         random_errors = trials.loc[trials["family"] == "random", "errors"].mean()
         heading = [TASKS[comparison.task].title, str(comparison.passes)]
-        for method in comparison.methods:
+        for method in comparison.seeds:
             for label, own in trials[trials["family"] == method].groupby("label", sort=False):
                 spread = f" ± {own['precision_at_1'].std():.4f}" if len(own) > 1 else ""
                 ratio = f"{own['errors'].mean() / random_errors:.2f}" if random_errors > 0 else ""

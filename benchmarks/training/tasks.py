@@ -43,7 +43,6 @@ class Task:
     source: str  # a key of SOURCES
     settings: dict[str, Any] = field(default_factory=dict)  # of `train`, where they are not its automatic ones
     identities: int | None = None  # to train on, if not all
-    images_each: int | None = None
     wrong_labels: float = 0.0
 
 
@@ -53,8 +52,6 @@ def load_split(task: Task, split: str, data: Path) -> Images:
         return images
     if task.identities:
         images = images.where(images.identities < task.identities)
-    if task.images_each:
-        images = images.where(images.table.groupby("identity").cumcount().to_numpy() < task.images_each)
     identities = images.identities.copy()
     moved = np.flatnonzero(np.random.default_rng(1).random(len(identities)) < task.wrong_labels)
     identities[moved] = np.roll(identities[moved], len(moved) // 2)
@@ -135,6 +132,5 @@ TASKS = {
     "whales": Task("3,000 drawn whales", "whales", _FLUKES),
     "flukes": Task("The demo's flukes", "flukes", _FLUKES),
     "omniglot": Task("Omniglot, 240 characters of 20 images", "omniglot", _DRAWINGS, 240),
-    "omniglot-4": Task("Omniglot, 723 characters of 4 images", "omniglot", _DRAWINGS, images_each=4),
     "cows": Task("23 cows", "cows", {"backbone": PHOTO_BACKBONE, "colour": 0.25, "orientations": 1}),
 }
