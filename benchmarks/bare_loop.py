@@ -13,13 +13,13 @@ import pandas as pd
 import torch
 
 from miner.mining.batches import cut_into_batches
+from miner.model.embedding import cpu_bfloat16
 from miner.model.trained import Model
 from miner.progress import silent
 from miner.runs.history import read_epochs, read_pairs
 from miner.runs.run import Run
 from miner.runs.settings import BUILTIN_BACKBONE, read_settings
 from miner.training.dataset import load_dataset, read_catalogs
-from miner.training.learner import cpu_training_precision
 from miner.training.losses import BatchLoss, Targets
 from miner.training.optimisers import make_optimisers
 
@@ -48,7 +48,7 @@ def bare_rate(run: Run) -> float:
             started, seen = time.perf_counter(), 0
         pixels, targets = batches[step % len(batches)]
         seen += len(pixels)
-        with cpu_training_precision(network, device):
+        with cpu_bfloat16(network):
             embeddings = network(pixels)
         loss(embeddings.float(), targets).backward()
         for optimiser in optimisers.values():

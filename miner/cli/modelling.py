@@ -79,7 +79,7 @@ def embed(arguments: Namespace) -> None:
         inputs, is_earlier = _inputs(arguments, [run], [data]), has_arrays("embeddings", "paths")
         with writing(arguments.output, inputs, is_earlier, force=arguments.force) as draft, draft.open("wb") as file:
             note(data.not_applied.values())
-            embedded = embed_catalog(model, data.catalog, bar)
+            embedded = embed_catalog(model, data.catalog, bar, exact=True)
             np.savez(file, embeddings=embedded.embeddings, paths=embedded.catalog.table["path"].to_numpy(str))
     done = f"Embedded {len(embedded.embeddings):,} images with the {model.checkpoint} checkpoint."
     note([*embedded.catalog.all_notes(), *data.sentences(), done])

@@ -16,7 +16,7 @@ from miner.data.cache_folder import cache_root, locked, trim
 from miner.data.catalog import Catalog
 from miner.data.digests import DIGEST_BYTES
 from miner.data.images import Box, Size, cache_record
-from miner.data.shards import INDEX, Shard, read_shards, write_shard
+from miner.data.shards import INDEX, Shard, read_shards, records_by_key, write_shard
 from miner.data.words import count_of
 from miner.errors import InputError
 from miner.processes import map_in_parallel
@@ -74,7 +74,7 @@ def load_pixels(
     crops = catalog.crops()
     keys = _keys(crops, catalog.box_margin, progress)
     with locked(folder, progress):
-        absent = np.flatnonzero(~keys.isin(_records(read_shards(folder)).index)).tolist()
+        absent = np.flatnonzero(~keys.isin(records_by_key(read_shards(folder)).index)).tolist()
         jobs = [(*crops[row], catalog.box_margin, (width, height), channels) for row in absent]
         unreadable = _decode_into(folder, absent, jobs, keys, progress)
         readable = catalog.without(unreadable)
@@ -85,7 +85,7 @@ def load_pixels(
                 f"such as {path}: {reason}."
             )
         shards = read_shards(folder)
-        records = _records(shards).loc[keys.delete(list(unreadable))]
+        records = records_by_key(shards).loc[keys.delete(list(unreadable))]
         pixels = Pixels(readable, (height, width, channels), records, shards)
     trim("pixels/*/*.shard*", keep={shards[number].path for number in records.shard.unique()})
     return pixels
@@ -106,13 +106,6 @@ def _keys(crops: list[tuple[str, Box | None]], margin: float, progress: Progress
         digests.append(hashlib.blake2b(f"{path!r} {stamp} {box and (box, margin)}".encode(), digest_size=8).digest())
     progress("Checking images for changes", len(crops), len(crops))
     return pd.Index(np.frombuffer(b"".join(digests), INDEX["key"]))
-
-
-def _records(shards: list[Shard]) -> pd.DataFrame:
-    """The shard, start and end of every stored record, by key."""
-    records = pd.DataFrame(np.concatenate([np.empty(0, INDEX), *(shard.index for shard in shards)]))
-    records["shard"] = np.repeat(np.arange(len(shards)), [len(shard.index) for shard in shards] or 0)
-    return records.drop_duplicates("key").set_index("key")
 
 
 def _decode_into(

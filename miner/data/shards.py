@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 INDEX = np.dtype([("key", "<u8"), ("start", "<i8"), ("end", "<i8")])
 _COUNT = np.dtype("<i8")
@@ -52,6 +53,13 @@ def read_shards(folder: Path) -> list[Shard]:
         else:
             shards.append(Shard(path, index))
     return shards
+
+
+def records_by_key(shards: list[Shard]) -> pd.DataFrame:
+    """The `shard`, `start` and `end` of every stored record."""
+    records = pd.DataFrame(np.concatenate([np.empty(0, INDEX), *(shard.index for shard in shards)]))
+    records["shard"] = np.repeat(np.arange(len(shards)), [len(shard.index) for shard in shards] or 0)
+    return records.drop_duplicates("key").set_index("key")
 
 
 def _read_index(path: Path) -> np.ndarray | None:

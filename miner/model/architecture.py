@@ -22,11 +22,16 @@ class Architecture:
     mean: list[float]
     std: list[float]
     dimensions: int
+    parts: int = 0  # that a vision transformer's patches are pooled into
 
     @classmethod
     def from_notes(cls, notes: Mapping[str, Any]) -> "Architecture":
         format_1_source = "builtin" if notes["backbone"] == BUILTIN_BACKBONE else "timm"
         return cls(**{"source": format_1_source, **notes})
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.source in ("timm", "transformers")
 
     @property
     def is_foreign(self) -> bool:

@@ -41,6 +41,11 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast(device.type, half) if half else nullcontext()
 
 
+def cpu_has_bfloat16() -> bool:
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
+    return features.get("avx512_bf16", False)
+
+
 def gradient_scaler(device: torch.device) -> torch.GradScaler:
     """It does nothing unless the device trains in float16."""
     return torch.GradScaler(device.type, enabled=capabilities(device).half_precision == torch.float16)

@@ -35,17 +35,24 @@ class Embedder(nn.Module):
         self.architecture, self.backbone = architecture, backbone
         self.register_buffer("mean", torch.tensor(architecture.mean).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(architecture.std).view(1, -1, 1, 1))
-        self._features = _count_features(backbone, architecture)
-        self.neck = standalone.neck(self._features, architecture.dimensions)
+        self.feature_count = _count_features(backbone, architecture)
+        self.neck = standalone.neck(self.feature_count, architecture.dimensions)
         # This keeps a pretrained backbone's distances from the start.
         nn.init.orthogonal_(self.neck.get_parameter("0.weight"), gain=0.5)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """(k, channels, height, width) in [0, 1] to (k, dimensions)."""
-        images = ((images - self.mean) / self.std).contiguous(memory_format=self._layout(images.device))
+        return self.head(self.features(images))
+
+    def features(self, images: torch.Tensor) -> torch.Tensor:
         with mixed_precision(images.device):
-            features = self.backbone(images)
-        return functional.normalize(self.neck(features.flatten(1).float()))
+            return self.backbone(self.normalised(images)).flatten(1).float()
+
+    def normalised(self, images: torch.Tensor) -> torch.Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=self._layout(images.device))
+
+    def head(self, features: torch.Tensor) -> torch.Tensor:
+        return functional.normalize(self.neck(features))
 
     @property
     def is_transformer(self) -> bool:
@@ -61,7 +68,7 @@ class Embedder(nn.Module):
         """This network, for inputs of another width and height. That works only where no weights depend on them."""
         old, new = self.architecture, replace(self.architecture, width=size[0], height=size[1])
         fixed = old.source == "builtin" or "img_size" in old.arguments
-        if new != old and (fixed or _count_features(self.backbone, new) != self._features):
+        if new != old and not old.parts and (fixed or _count_features(self.backbone, new) != self.feature_count):
             raise InputError(
                 f"The weights to start from take {old.width}x{old.height} images, not {new.width}x{new.height}."
             )
@@ -91,7 +98,7 @@ def new_network(
     else:
         made = pretrained_backbone(backbone, width, height)
     dimensions = dimensions or (BUILTIN_DIMENSIONS if made.source == "builtin" else PRETRAINED_DIMENSIONS)
-    shape = width, height, len(made.mean), made.mean, made.std, dimensions
+    shape = width, height, len(made.mean), made.mean, made.std, dimensions, made.parts
     return Embedder(Architecture(made.source, made.name, made.arguments, *shape), made.module)
 
 
@@ -127,7 +134,9 @@ def untrained_batch_norms(network: nn.Module) -> list[nn.BatchNorm1d | nn.BatchN
 
 def _count_features(backbone: nn.Module, architecture: Architecture) -> int:
     name, size = architecture.backbone, f"{architecture.width}x{architecture.height}"
-    blank = torch.zeros(2, architecture.channels, architecture.height, architecture.width)
+    blank = torch.zeros(
+        2, architecture.channels, *((16, 16) if architecture.parts else (architecture.height, architecture.width))
+    )
     try:
         with torch.no_grad():
             features = backbone.cpu().eval()(blank)

@@ -12,9 +12,10 @@ from torch import nn
 
 from miner.errors import InputError
 from miner.model.architecture import Source
-from miner.model.standalone import PooledFeatures
+from miner.model.standalone import PartFeatures, PooledFeatures
 
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+PARTS = 32
 
 
 class Backbone(NamedTuple):
@@ -26,6 +27,7 @@ class Backbone(NamedTuple):
     arguments: dict[str, Any]
     mean: list[float]
     std: list[float]
+    parts: int = 0
 
 
 def pretrained_backbone(name: str, width: int, height: int) -> Backbone:
@@ -98,8 +100,25 @@ def _timm_model(location: str, architecture: str, arguments: dict[str, Any]) -> 
     import timm
 
     arguments = arguments | {"num_classes": 0}
+    if not _gives_parts(architecture, arguments):
+        model = timm.create_model(location, pretrained=True, **arguments)
+        return Backbone(model, "timm", architecture, arguments, *pixel_statistics(model))
+    arguments |= {"dynamic_img_size": True, "dynamic_img_pad": True}
     model = timm.create_model(location, pretrained=True, **arguments)
-    return Backbone(model, "timm", architecture, arguments, *pixel_statistics(model))
+    return Backbone(PartFeatures(model, PARTS), "timm", architecture, arguments, *pixel_statistics(model), PARTS)
+
+
+def _gives_parts(architecture: str, arguments: dict[str, Any]) -> bool:
+    """Whether it is a plain vision transformer, whose class token's attention finds the subject."""
+    import timm
+    from timm.layers import Attention, PatchEmbed
+    from timm.models import VisionTransformer
+
+    if architecture not in timm.list_models(module="vision_transformer"):
+        return False
+    model: Any = timm.create_model(architecture, **arguments, device="meta")
+    is_plain = type(model) is VisionTransformer and type(model.patch_embed) is PatchEmbed
+    return is_plain and model.has_class_token and all(type(getattr(b, "attn", None)) is Attention for b in model.blocks)
 
 
 def _transformers_model(place: str) -> Backbone:

@@ -9,17 +9,23 @@ Pair Miner rebuilds its networks with this same file, so it must import nothing 
 
 import inspect
 import json
+import math
 import pkgutil
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from safetensors.torch import load_file
 from torch import nn
+from torch.nn import functional
+
+# A JPEG is decoded at a half, a quarter or an eighth of its size, so long as that leaves this many pixels across.
+LEAST_DECODED_SIDE = 384
 
 
 def blank_backbone(config: Mapping[str, Any]) -> nn.Module:
@@ -32,7 +38,8 @@ def blank_backbone(config: Mapping[str, Any]) -> nn.Module:
     if source == "timm":
         import timm
 
-        return timm.create_model(name, pretrained=False, **arguments)
+        model = timm.create_model(name, pretrained=False, **arguments)
+        return PartFeatures(model, config["parts"]) if config["parts"] else model
     from transformers import AutoConfig, AutoModel
 
     model_config = AutoConfig.for_model(**arguments["config"])
@@ -74,6 +81,69 @@ class PooledFeatures(nn.Module):
         return hidden[:, 0] if self._has_class_token else hidden.mean(dim=1)
 
 
+class PartFeatures(nn.Module):
+    """A timm vision transformer's patches, averaged within each part of the subject, such as a head or a flank.
+
+    Two images are then compared part by part, wherever the parts lie in them. The buffers are fitted to the data.
+    """
+
+    SHARPNESS, FOREGROUND_SHARPNESS = 10, 4
+    PRIOR_SHARE = 1 / 128  # a part that covers less of the image than this counts as mostly usual
+
+    def __init__(self, model: Any, parts: int) -> None:
+        super().__init__()
+        self.model, depth, width = model, len(model.blocks), model.embed_dim
+        self.layers = sorted({max(0, depth * sixths // 6 - 1) for sixths in (3, 4, 5, 6)})
+        stacked = len(self.layers) * width
+        self.patch_mean, self.foreground = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.zeros(width))
+        self.parts = nn.Buffer(torch.zeros(parts, width))
+        self.part_means = nn.Buffer(torch.zeros(parts, stacked))
+        self.projection = nn.Buffer(torch.eye(stacked, min(stacked, 256)))
+        self.whole_weight = nn.Buffer(torch.ones(()))
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        patches, class_tokens = self.tokens(images)
+        with torch.autocast(images.device.type, enabled=False) if _autocasts(images.device) else nullcontext():
+            parts = self.describe_parts(*self.pool(patches))
+            return torch.cat([parts, self.whole_weight * self.describe_whole(patches, class_tokens)], dim=1)
+
+    def tokens(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The patches, (k, patches, layers, width), and the class tokens, (k, layers, width)."""
+        options = {"return_prefix_tokens": True, "output_fmt": "NLC", "intermediates_only": True}
+        outputs = self.model.forward_intermediates(images, self.layers, **options)
+        patches = torch.stack([patches for patches, _ in outputs], dim=2).float()
+        class_tokens = torch.stack([prefix[:, 0] for _, prefix in outputs], dim=1).float()
+        return functional.layer_norm(patches, patches.shape[-1:]), functional.layer_norm(
+            class_tokens, patches.shape[-1:]
+        )
+
+    def directions(self, patches: torch.Tensor) -> torch.Tensor:
+        """What each patch shows, as a unit vector."""
+        return functional.normalize(patches[:, :, -1] - self.patch_mean, dim=2)
+
+    def pool(self, patches: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each part's share of the image, (k, parts, 1), and its patches' sum over the image's area."""
+        directions = self.directions(patches)
+        on_subject = (self.FOREGROUND_SHARPNESS * directions @ self.foreground).sigmoid()
+        weights = (self.SHARPNESS * directions @ self.parts.T).softmax(dim=2) * on_subject[..., None] / patches.shape[1]
+        return weights.sum(dim=1)[..., None], weights.mT @ patches.flatten(2)
+
+    def deviations(self, shares: torch.Tensor, sums: torch.Tensor) -> torch.Tensor:
+        return (sums - shares * self.part_means) / (shares + self.PRIOR_SHARE)
+
+    def describe_parts(self, shares: torch.Tensor, sums: torch.Tensor) -> torch.Tensor:
+        parts = self.deviations(shares, sums) @ self.projection
+        # The root keeps one odd part, such as a hidden one, from outweighing the rest.
+        return (parts / (parts.square().sum(dim=2, keepdim=True) + 1e-8) ** 0.25).flatten(1)
+
+    def describe_whole(self, patches: torch.Tensor, class_tokens: torch.Tensor) -> torch.Tensor:
+        return functional.normalize(torch.cat([patches.mean(dim=1), class_tokens], dim=1), dim=2).flatten(1)
+
+
+def _autocasts(device: torch.device) -> bool:
+    return torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
+
+
 def neck(features: int, dimensions: int) -> nn.Sequential:
     # Centring the embeddings spreads them over the sphere, which makes collapse hard.
     return nn.Sequential(nn.Linear(features, dimensions, bias=False), nn.BatchNorm1d(dimensions))
@@ -92,14 +162,20 @@ class Embedder(nn.Module):
 
     def preprocess(self, image: Image.Image) -> torch.Tensor:
         """(channels, height, width) in [0, 1]."""
+        size = self.config["width"], self.config["height"]
+        on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        width, height = image.size[::-1] if on_its_side else image.size
+        needed = max(size[0] / width, size[1] / height, LEAST_DECODED_SIDE / max(image.size))
+        if needed <= 0.5:  # This does nothing to other formats, or to an image that has been cropped.
+            image.draft(None, (math.ceil(image.width * needed), math.ceil(image.height * needed)))
         upright = ImageOps.exif_transpose(image).convert("RGB")
-        small = upright.resize((self.config["width"], self.config["height"]), Image.Resampling.BILINEAR, reducing_gap=3)
+        small = upright.resize(size, Image.Resampling.BILINEAR, reducing_gap=3)
         pixels = np.atleast_3d(np.array(small.convert("L" if self.config["channels"] == 1 else "RGB")))
         return torch.from_numpy(pixels).permute(2, 0, 1) / 255
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         features = self.backbone(((images - self.mean) / self.std).contiguous())
-        return nn.functional.normalize(self.neck(features.flatten(1)))
+        return functional.normalize(self.neck(features.flatten(1)))
 
 
 if __name__ == "__main__":

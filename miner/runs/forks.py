@@ -25,7 +25,7 @@ def fork(source: Run, folder: Path, hardness: float | None = None, epochs: int |
     if status.own_loop:
         kind = "made from embeddings" if status.audit else "recorded from your own loop"
         raise RunError(f"{source.folder} was {kind}, so it has no checkpoint to fork.")
-    changes: dict[str, Any] = {"mode": "random", "hardness": status.hardness}
+    changes: dict[str, Any] = {"mode": "random", "hardness": status.hardness, "minutes": None}
     changes |= {} if hardness is None else {"mode": "lap", "hardness": hardness}
     changes |= {} if epochs is None else {"epochs": epochs}
     typed, in_force = (replace(read_settings(source.settings_file, automatic=a), **changes) for a in (False, True))

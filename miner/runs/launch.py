@@ -88,7 +88,7 @@ def planning_epochs(session: Session, epochs: int | None) -> Iterator[None]:
     typed, in_force = read_settings(run.settings_file, automatic=False), read_settings(run.settings_file)
     planned = read_status(run).epochs_planned
     if epochs is not None:
-        write_settings(run.settings_file, replace(typed, epochs=epochs), in_force)
+        write_settings(run.settings_file, replace(typed, epochs=epochs, minutes=None), replace(in_force, minutes=None))
         update_status(run, epochs_planned=epochs)
     try:
         yield

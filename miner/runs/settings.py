@@ -34,6 +34,7 @@ class Settings(DataOptions):
     val: str | None = _setting(None, "validation data, instead of holding identities out")
     val_fraction: float = _setting(0.1, "share of identities held out; 0 trains on everything", within=(0, 0.9))
     epochs: int | None = _setting(None, "epochs to train (default: suits the data's size)", within=(0, 100_000))
+    minutes: float | None = _setting(None, "a time budget, in place of epochs", within=(0.01, 1e6))
     recipe: str = _setting("default", "loss, batches and mining defaults", choices=tuple(map(str, RecipeName)))
     loss: str | None = _setting(None, "in place of the recipe's loss", choices=LOSSES)
     mode: str = _setting("lap", "how different pairs are chosen", choices=MODES)
@@ -47,6 +48,11 @@ class Settings(DataOptions):
     dimensions: int | None = _setting(None, "length of an embedding", within=(2, 8192))
     init: str | None = _setting(None, "a run whose weights to start from")
     size: str | None = _setting(None, "the network's input in pixels, as PX or WxH")
+    freeze: str | None = _setting(
+        None, "how many of a pretrained backbone's first blocks never train: all, none or a number"
+    )
+    head_epochs: int | None = _setting(None, "epochs before any of the backbone trains", within=(0, 100_000))
+    preview_size: str | None = _setting(None, "a smaller input for a quick first epoch, as PX or WxH, or none")
     batch_size: int | None = _setting(None, "images in a batch", within=(8, 65_536))
     lr: float | None = _setting(None, "peak learning rate", within=(1e-9, 1e3))
     rotation: float = _setting(12.0, "augmentation: degrees of rotation either way", within=(0, 180))
@@ -79,6 +85,19 @@ class Settings(DataOptions):
                 raise InputError(f"{setting.name} must be from {within[0]:.10g} to {within[1]:.10g}, not {value!r}.")
         if self.size is not None:
             parse_size(self.size)
+        if self.has_preview:
+            parse_size(str(self.preview_size), "preview_size")
+        if self.freeze is not None and not re.fullmatch(r"all|none|[0-9]{1,4}", self.freeze):
+            raise InputError(f"freeze must be all, none or a number of blocks, not {self.freeze!r}.")
+
+    @property
+    def has_preview(self) -> bool:
+        return self.preview_size not in (None, "none")
+
+    @property
+    def in_stages(self) -> bool:
+        """Whether the head starts from the whitening, and trains before the backbone. It holds once a run has begun."""
+        return self.freeze is not None
 
     def anchored(self, folder: Path) -> "Settings":
         """With relative paths taken from `folder`, so that they hold in any working directory."""
@@ -98,12 +117,12 @@ _CHOOSABLE = {setting.name for setting in fields(Settings) if setting.default is
 _CHOOSABLE -= {*_PATHS, *(option.name for option in fields(DataOptions))} - {"box_format"}
 
 
-def parse_size(size: str) -> tuple[int, int]:
+def parse_size(size: str, name: str = "size") -> tuple[int, int]:
     """Width and height."""
     match = re.fullmatch(r"\s*(\d+)\s*(?:[xX×]\s*(\d+)\s*)?", size)  # noqa: RUF001
     sides = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
     if not all(16 <= side <= 2048 for side in sides):
-        raise InputError(f"size must be PX or WxH, with sides from 16 to 2048, not {size!r}.")
+        raise InputError(f"{name} must be PX or WxH, with sides from 16 to 2048, not {size!r}.")
     return sides
 
 
@@ -125,6 +144,8 @@ def read_config(file: Path, flags: dict[str, Any]) -> Settings:
             f"The lr of {typed['lr']} in {file} is for the backbone {backbones[0]}, and {backbones[1]} trains with "
             "another optimiser. Give --lr too, or remove that line to have the rate chosen."
         )
+    if flags.keys() & {"epochs", "minutes"}:  # either takes the place of both
+        typed = {name: value for name, value in typed.items() if name not in ("epochs", "minutes")}
     return replace(_settings_from(file, typed), **flags)
 
 
@@ -167,8 +188,8 @@ def _settings_from(file: Path, values: dict[str, Any]) -> Settings:
     """Relative paths in the file are taken from its own folder."""
     if unknown := values.keys() - _NAMES:
         raise InputError(f"{file}: there is no setting {', '.join(sorted(unknown))}.")
-    if type(values.get("size")) is int:
-        values = values | {"size": str(values["size"])}
+    numbers = (name for name in ("size", "preview_size", "freeze") if type(values.get(name)) is int)
+    values = values | {name: str(values[name]) for name in numbers}
     try:
         return Settings(**values).anchored(file.parent)
     except InputError as error:

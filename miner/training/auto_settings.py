@@ -10,12 +10,15 @@ from miner.data.catalog import Catalog
 from miner.data.profile import ImageProfile, profile_images
 from miner.errors import InputError
 from miner.mining.sources import MAX_STORED_IMAGES
-from miner.model.network import Architecture
+from miner.model.blocks import backbone_blocks
+from miner.model.network import Architecture, Embedder
+from miner.model.user_code import names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.piotte import HeadLoss
 from miner.training.recipes import RECIPES, chosen_loss
+from miner.training.stages import PATCH_SIDE, affordable_side, frozen_blocks, plan_stages
 
-PHOTO_BACKBONE = "resnet18.a1_in1k"
+PHOTO_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 # A pretrained backbone has little to offer on images whose longer side is no more than this.
 SMALL_IMAGE_SIDE = 64
 # Mirrored images are as much again to learn, which pays only in a run long enough to learn the plain ones by heart.
@@ -40,10 +43,32 @@ def choose_network(
     if initial:
         return settings, initial.channels
     if settings.backbone != BUILTIN_BACKBONE:
-        return _fill(settings, size=_size_like(profile, 96 if device.type == "cpu" else 224, step=32)), 3
+        return _fill(settings, size=_photo_size(settings, profile, len(catalog.table), device)), 3
     side = 32 if profile.bilevel else 48 if device.type == "cpu" else 96
     side = min(side, round(math.sqrt(profile.width * profile.height)))
     return _fill(settings, size=_size_like(profile, side, step=16)), 1 if profile.grey else 3
+
+
+def choose_stages(settings: Settings, network: Embedder, images: int, trainable: int, device: torch.device) -> Settings:
+    """A pretrained backbone trains in stages. A user's function may be untrained, so it does only if they say so."""
+    architecture = network.architecture
+    given = [name for name in ("freeze", "head_epochs") if getattr(settings, name) is not None]
+    if given and architecture.source == "builtin":
+        raise InputError(f"--{given[0].replace('_', '-')} is for a pretrained backbone, and this run's is builtin.")
+    if settings.has_preview and (settings.init or not architecture.parts):
+        raise InputError("--preview-size is for one of timm's vision transformers, and without --init.")
+    if not (architecture.is_pretrained or given):
+        return settings
+    settings = _fill(settings, **plan_stages(settings, network, images, trainable, device))
+    blocks = len(backbone_blocks(network.backbone))
+    # Memory grows with the pixels and the blocks that train. This keeps the default backbone's within about 4 GB.
+    load = architecture.width * architecture.height * (1 - frozen_blocks(settings, network.backbone) / blocks)
+    return _fill(settings, batch_size=64 if load <= 180**2 else 32 if load <= 256**2 else 16)
+
+
+def fine_tuning_lr(transformer: bool) -> float:
+    """The higher rate undoes a transformer's pretraining."""
+    return 3e-5 if transformer else 5e-4
 
 
 def choose_training(settings: Settings, trainable: int, device: torch.device, *, transformer: bool = False) -> Settings:
@@ -54,13 +79,12 @@ def choose_training(settings: Settings, trainable: int, device: torch.device, *,
             f"trainable images, not {trainable:,}. The default recipe has no such limit."
         )
     builtin = settings.backbone == BUILTIN_BACKBONE
-    fine_tuning_lr = 3e-5 if transformer else 5e-4  # The higher rate undoes a transformer's pretraining.
     return _fill(
         settings,
         epochs=_epochs_for(settings, trainable, device),
         batch_size=128 if builtin and trainable >= 1000 else 64,
         # Large sets take more steps, and at the full rate those stop gaining until the rate falls.
-        lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else fine_tuning_lr,
+        lr=round(0.04 * min(1, math.sqrt(5000 / trainable)), 4) if builtin else fine_tuning_lr(transformer),
         hardness=recipe.hardness,
         solver=recipe.solver,
         refresh_every=recipe.refresh_every,
@@ -69,11 +93,21 @@ def choose_training(settings: Settings, trainable: int, device: torch.device, *,
 
 def _epochs_for(settings: Settings, images: int, device: torch.device) -> int:
     """Small sets get more, though not in proportion, as they are learned by heart sooner."""
-    scale = (1850 if settings.backbone == BUILTIN_BACKBONE else 300) * (1 if device.type == "cpu" else 3)
+    scale: float = (1850 if settings.backbone == BUILTIN_BACKBONE else 300) * (1 if device.type == "cpu" else 3)
+    scale *= settings.minutes / 5 if settings.minutes else 1  # a first guess, until epochs have been timed
     return min(max(round(scale / math.sqrt(images)), 6), 60)
 
 
-def _size_like(profile: ImageProfile, side: int, step: int) -> str:
+def _photo_size(settings: Settings, profile: ImageProfile, images: int, device: torch.device) -> str:
+    name = str(settings.backbone)
+    if names_a_function(name):
+        return _size_like(profile, 96 if device.type == "cpu" else 224, step=32)
+    # Enlarging adds no detail, but gives a transformer finer patches.
+    side = min(affordable_side(settings, images, device), 2 * math.sqrt(profile.width * profile.height))
+    return _size_like(profile, side, PATCH_SIDE) if "dinov2" in name else _size_like(profile, min(side, 224), step=32)
+
+
+def _size_like(profile: ImageProfile, side: float, step: int) -> str:
     """About side x side pixels, in the images' own proportions."""
     stretch = math.sqrt(min(max(profile.width / profile.height, 1 / 4), 4))
     return "x".join(str(step * max(1, round(length / step))) for length in (side * stretch, side / stretch))

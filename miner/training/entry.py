@@ -25,8 +25,7 @@ from miner.runs.session import Session, Stopped
 from miner.runs.settings import Settings, read_settings
 from miner.runs.status import update_status
 from miner.training.dataset import Dataset, load_stores
-from miner.training.learner import Learner
-from miner.training.setup import prepare
+from miner.training.setup import new_learner, prepare
 from miner.training.trainer import Trainer
 
 
@@ -50,7 +49,7 @@ def train_run(session: Session) -> None:
     tune_for_training()
     with _process_group() as ranks, _advising_on_memory(session):
         _record_device(session, settings.device, device, ranks)
-        ready = prepare(session, settings, device)
+        ready = prepare(session, settings, device, ranks)
         settings, dataset = ready.settings, ready.dataset
         assert settings.refresh_every
         tracker = EpochTracker(
@@ -66,7 +65,7 @@ def train_run(session: Session) -> None:
             catalogs = [store.catalog for store in dataset.stores]
             checkpoint = ready.learner.checkpoint().on_cpu()  # pickled GPU tensors would arrive on rank 0's card
             ranks.on_rank_zero(lambda: _Start(settings, checkpoint, tracker.epochs_done, catalogs, dataset.table))
-        Trainer(Monitor(tracker, ranks), ready.pair_miner, ready.learner, dataset, settings).train()
+        Trainer(Monitor(tracker, ranks), ready.pair_miner, ready.learner, dataset, settings, ready.budget).train()
         _record_memory(run, device)
 
 
@@ -79,7 +78,7 @@ def train_beside_rank_zero() -> None:
         dataset = Dataset(start.table, load_stores(start.catalogs, settings, network.architecture.channels, silent))
         device = pick_device(settings.device)
         tune_for_training()
-        learner = Learner(network, dataset.take, settings, device, identities=start.table["identity"])
+        learner = new_learner(network, dataset, settings, device, ranks, None)
         learner.restore(start.checkpoint, start.epochs_done)
         Trainer(Monitor(None, ranks), None, learner, dataset, settings).train()
 

@@ -16,8 +16,9 @@ from miner.mining.batches import Batch
 from miner.mining.cancelling import CancelCheck, never_cancel
 from miner.model.capabilities import gradient_scaler, scaled_step
 from miner.model.checkpoints import Checkpoint, optimiser_tensors, restore_optimiser
-from miner.model.embedding import TakePixels, feed
+from miner.model.embedding import TakePixels, cpu_bfloat16, embed, feed
 from miner.model.network import Embedder, untrained_batch_norms
+from miner.progress import Progress
 from miner.runs.settings import BUILTIN_BACKBONE, Settings
 from miner.training.augmentation import augment, reorient
 from miner.training.losses import Loss, Targets
@@ -60,9 +61,10 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.loss = network, loss
 
-    def forward(self, images: torch.Tensor, targets: Targets) -> Step:
-        with cpu_training_precision(self.network, images.device):
-            embeddings = self.network(images)
+    def forward(self, inputs: torch.Tensor, targets: Targets) -> Step:
+        """`inputs` are images, or the backbone's features of them."""
+        with cpu_bfloat16(self.network):
+            embeddings = self.network.head(inputs) if inputs.ndim == 2 else self.network(inputs)
         embeddings = functional.normalize(embeddings.float())
         with torch.no_grad():
             costs = self.loss.costs(embeddings, torch.stack([targets.matching, targets.different]))
@@ -107,18 +109,41 @@ class Learner:
         for layer, momentum in momenta.items():
             layer.momentum = momentum
 
+    def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> bool:
+        """Whether the network has changed so much that the costs must be refreshed."""
+        return False
+
+    def begins_stage(self, epochs_done: int) -> bool:
+        """Whether epochs take another time from here on."""
+        return epochs_done == 0
+
+    def embed(self, images: np.ndarray, progress: Progress, task: str) -> np.ndarray:
+        return embed(self.network, self._take, images, progress, task)
+
     def train(self, epochs_done: int, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Step]:
-        self._objective.train()
-        pixels = feed(self._take, [batch.images for batch in batches], self.device)
-        for number, (images, targets) in enumerate(zip(pixels, self._targets(batches, labelled), strict=True)):
-            elapsed = epochs_done + (number + 0.5) / len(batches)
-            strength = self.cycle.augmentation_strength(elapsed, self.fade_epochs)
-            posed_alike = targets.different if RECIPES[self._settings.recipe].poses_impostors_alike else None
-            augmented = augment(images, self._settings, strength, posed_alike)
-            shown, upright = reorient(augmented, self._settings.orientations or 1)
-            step = self._objective(shown, targets)
-            self._descend(step.loss, self.cycle.share_of_peak(elapsed))
+        self._set_training_mode()
+        cycle, targets = self._cycle_at(epochs_done), list(self._targets(batches, labelled))
+        elapsed = epochs_done + (np.arange(len(batches)) + 0.5) / len(batches)
+        strengths = [cycle.augmentation_strength(float(each), self.fade_epochs) for each in elapsed]
+        for number, (inputs, upright) in enumerate(self._inputs(batches, targets, strengths)):
+            step = self._objective(inputs, targets[number])
+            self._descend(step.loss, cycle.share_of_peak(float(elapsed[number])))
             yield step._replace(upright=upright)
+
+    def _set_training_mode(self) -> None:
+        self._objective.train()
+
+    def _cycle_at(self, epochs_done: int) -> Cycle:
+        return self.cycle
+
+    def _inputs(
+        self, batches: list[Batch], targets: list[Targets], strengths: list[float]
+    ) -> Iterator[tuple[torch.Tensor, bool]]:
+        """Each batch as it is trained on, and whether it is upright."""
+        settings, pixels = self._settings, feed(self._take, [batch.images for batch in batches], self.device)
+        for images, target, strength in zip(pixels, targets, strengths, strict=True):
+            posed_alike = target.different if RECIPES[settings.recipe].poses_impostors_alike else None
+            yield reorient(augment(images, settings, strength, posed_alike), settings.orientations or 1)
 
     def _targets(self, batches: list[Batch], labelled: pd.DataFrame) -> Iterator[Targets]:
         """The whole epoch's go to the device at once, so that no step waits for a copy."""
@@ -152,8 +177,8 @@ class Learner:
         objective = Objective(self.network, self.loss)
         if not _is_distributed():
             return objective
-        # Other people's models may hold layers that their forward pass never uses.
-        return DistributedDataParallel(objective, find_unused_parameters=self.network.architecture.is_foreign)
+        # Other people's models may hold layers that the forward pass never uses.
+        return DistributedDataParallel(objective, find_unused_parameters=not self._from_scratch)
 
     def checkpoint(self) -> Checkpoint:
         groups = {
@@ -172,14 +197,8 @@ class Learner:
         if checkpoint.notes["amp"]:
             self._scaler.load_state_dict(checkpoint.notes["amp"])
         earlier = Cycle(*checkpoint.notes["cycle"])
-        self.cycle = earlier if earlier.end == self.cycle.end else Cycle(epochs_done, self.cycle.end)
-
-
-def cpu_training_precision(network: Embedder, device: torch.device) -> torch.autocast:
-    """bfloat16 on a CPU that has it in hardware. Embedding stays in float32, so that results agree between machines."""
-    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
-    fast = device.type == "cpu" and features.get("avx512_bf16", False) and not network.architecture.is_foreign
-    return torch.autocast("cpu", torch.bfloat16, enabled=fast)
+        start, end = self.cycle
+        self.cycle = earlier if earlier.end == end else Cycle(max(epochs_done, start), end)
 
 
 def _is_distributed() -> bool:

@@ -9,6 +9,7 @@ import torch
 from miner.data.words import count_of
 from miner.errors import InputError
 from miner.loops.labels import training_labels
+from miner.loops.ranks import Ranks
 from miner.mining.cancelling import in_background
 from miner.mining.pair_miner import PairMiner
 from miner.model.checkpoints import Checkpoint
@@ -22,11 +23,13 @@ from miner.runs.session import Session
 from miner.runs.settings import Settings, parse_size, read_settings, write_settings
 from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
-from miner.training.auto_settings import choose_network, choose_training
+from miner.training.auto_settings import choose_network, choose_stages, choose_training
 from miner.training.dataset import Dataset, load_dataset, read_catalogs
 from miner.training.initial_run import dropped_preparation
 from miner.training.learner import Learner
 from miner.training.recorded_dataset import load_recorded, recorded_catalogs
+from miner.training.staged_learner import StagedLearner
+from miner.training.time_budget import TimeBudget
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,12 @@ class Prepared:
     dataset: Dataset
     learner: Learner
     pair_miner: PairMiner
+    budget: TimeBudget | None
 
 
-def prepare(session: Session, settings: Settings, device: torch.device) -> Prepared:
+def prepare(session: Session, settings: Settings, device: torch.device, ranks: Ranks) -> Prepared:
     """Rank 0's start: fills in the settings, and takes up the run's last checkpoint if it has one."""
-    run = session.run
+    run, started = session.run, session.clock()
     epochs_done = read_status(run).epochs_done
     resumed = epochs_done > 0 or run.checkpoint_file(0).exists()
     checkpoint = Checkpoint.read(run.checkpoint_file(epochs_done)) if resumed else None
@@ -47,8 +51,10 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
 
     labels, views = training_labels(dataset.table), dataset.table["view"]
     trainable = PairMiner(labels, views=views).participants
+    if not resumed:
+        settings = choose_stages(settings, network, len(dataset.table), len(trainable), device)
     settings = choose_training(settings, len(trainable), device, transformer=network.is_transformer)
-    learner = Learner(network, dataset.take, settings, device, identities=dataset.table["identity"])
+    learner = new_learner(network, dataset, settings, device, ranks, session)
     cost = learner.loss.mining_cost()
     assert settings.solver
     pair_miner = PairMiner(
@@ -66,7 +72,7 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
         session.progress("Restoring the costs")
         mining = {name: tensor.numpy() for name, tensor in checkpoint.groups["miner"].items()}
         pair_miner.load_state_dict(mining, session.check_interrupt)
-    elif not settings.init:
+    elif not (settings.init or settings.in_stages):
         learner.settle_statistics(trainable, session.check_interrupt)
     pair_miner.mode = settings.mode
     pair_miner.hardness = pair_miner.hardness if settings.hardness is None else settings.hardness
@@ -76,12 +82,24 @@ def prepare(session: Session, settings: Settings, device: torch.device) -> Prepa
     identities = len(np.unique(labels[trainable]))
     start = f"Resumed after epoch {epochs_done}" if resumed else "Started"
     kind = "synthetic images" if dataset.stores[0].catalog.synthetic else "images"
+    length = f"{settings.minutes:g} min" if settings.minutes else count_of(settings.epochs or 0, "epoch")
     session.report(
         "state",
         f"{start} on {describe_device(device)}: {len(trainable):,} {kind} of {identities:,} identities, "
-        f"{settings.backbone} at {settings.size}, {count_of(settings.epochs or 0, 'epoch')} in all.",
+        f"{settings.backbone} at {settings.size}, {length} in all.",
     )
-    return Prepared(settings, dataset, learner, pair_miner)
+    used = checkpoint.notes.get("seconds", 0) if checkpoint else 0
+    budget = TimeBudget(session, settings, started - used) if settings.minutes else None
+    return Prepared(settings, dataset, learner, pair_miner, budget)
+
+
+def new_learner(
+    network: Embedder, dataset: Dataset, settings: Settings, device: torch.device, ranks: Ranks, session: Session | None
+) -> Learner:
+    identities = dataset.table["identity"]
+    if settings.in_stages:
+        return StagedLearner(network, dataset.take, settings, device, ranks, session, identities=identities)
+    return Learner(network, dataset.take, settings, device, identities=identities)
 
 
 def _network_and_data(

@@ -11,11 +11,12 @@ from miner.mining.arrays import spread_evenly
 from miner.mining.batches import Batch
 from miner.mining.pair_miner import PairMiner
 from miner.model.checkpoints import Checkpoint
-from miner.model.embedding import embed
+from miner.progress import silent
 from miner.runs.settings import Settings
 from miner.training.dataset import Dataset
 from miner.training.learner import Learner
 from miner.training.recipes import RECIPES
+from miner.training.time_budget import TimeBudget
 
 # A network has collapsed when no coordinate of its embeddings varies by this much.
 COLLAPSED_SPREAD = 1e-3
@@ -28,6 +29,7 @@ class Trainer:
     learner: Learner
     dataset: Dataset
     settings: Settings
+    budget: TimeBudget | None = None  # on rank 0
 
     def train(self) -> None:
         monitor, settings = self.monitor, self.settings
@@ -36,7 +38,7 @@ class Trainer:
         if settings.epochs == 0:
             self._refresh_if_due()
             self._save_checkpoint()
-        while monitor.epochs_done < settings.epochs:
+        while monitor.epochs_done < self._planned_epochs():
             self._refresh_if_due()
             self._train_on(sampler.next_epoch())
             monitor.ranks.on_rank_zero(self._check_health)
@@ -44,10 +46,18 @@ class Trainer:
             self._validate()
             monitor.end_epoch()
 
+    def _planned_epochs(self) -> int:
+        monitor, learner, budget, done = self.monitor, self.learner, self.budget, self.monitor.epochs_done
+        if self.settings.minutes:
+            epochs = monitor.ranks.on_rank_zero(lambda: budget.plan(done, learner.begins_stage(done)) if budget else 0)
+            learner.cycle = learner.cycle._replace(end=epochs)
+        return int(learner.cycle.end)
+
     def _refresh_if_due(self) -> None:
         monitor = self.monitor
+        has_changed = self.learner.begin_epoch(monitor.epochs_done, monitor.images)
         self._follow_noise_schedule()  # before the check, which may solve
-        if monitor.refresh_due():
+        if has_changed or monitor.refresh_due():
             self.learner.loss.prepare_refresh()
             embeddings = self._embed(np.arange(len(self.dataset.table)), "Embedding")
             monitor.refresh(embeddings)
@@ -60,7 +70,7 @@ class Trainer:
         if not noise or self.settings.hardness is not None or self.monitor.hardness_set_by == "command":
             return
         if pair_miner and pair_miner.refreshes:
-            width = noise(self.monitor.epochs_done / (self.settings.epochs or 1))
+            width = noise(self.monitor.epochs_done / (self.learner.cycle.end or 1))
             pair_miner.hardness = round(pair_miner.hardness_of_noise(width), 2)
 
     def _train_on(self, batches: list[Batch]) -> None:
@@ -78,7 +88,7 @@ class Trainer:
 
     def _check_health(self) -> None:
         network = self.learner.network
-        sample = embed(network, self.dataset.take, spread_evenly(len(self.dataset.table), 32))
+        sample = self.learner.embed(spread_evenly(len(self.dataset.table), 32), silent, "")
         weights = [*network.state_dict().values(), *self.learner.loss.state_dict().values()]
         if not (torch.stack([each.isfinite().all() for each in weights]).all() and np.isfinite(sample).all()):
             fault = "diverged", "the loss is no longer a finite number"
@@ -101,7 +111,7 @@ class Trainer:
         self.learner.share_statistics()
         # Equal shares, as every rank must report its progress equally often.
         share = np.resize(images, (ranks.size, -(-len(images) // ranks.size)))[ranks.rank]
-        parts = ranks.gather(embed(self.learner.network, self.dataset.take, share, self.monitor.progress, task))
+        parts = ranks.gather(self.learner.embed(share, self.monitor.progress, task))
         return np.concatenate(parts)[: len(images)]
 
     def _save_checkpoint(self) -> None:
@@ -113,4 +123,5 @@ class Trainer:
         learned, state = self.learner.checkpoint(), self.pair_miner.state_dict()
         state.pop("matrix", None)  # a learned cost's n x n cells: a resume computes them again
         mining = {name: torch.from_numpy(array) for name, array in state.items()}
-        return Checkpoint({**learned.groups, "miner": mining}, learned.notes)
+        used = {"seconds": self.budget.used} if self.budget else {}
+        return Checkpoint({**learned.groups, "miner": mining}, {**learned.notes, **used})
