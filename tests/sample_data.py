@@ -35,16 +35,19 @@ def swap(first, second):
     aside.rename(second)
 
 
-def write_timm_folder(path):
-    """A tiny timm model, laid out as the hub stores one."""
+def write_timm_folder(path, architecture="test_resnet"):
+    """A tiny timm model, laid out as the hub stores one. `test_vit` is a vision transformer of three blocks."""
     import timm
+    import torch
     from safetensors.torch import save_file
 
-    backbone = timm.create_model("test_resnet", num_classes=0)
+    torch.manual_seed(0)
+    arguments = {"depth": 3, "embed_dim": 16, "patch_size": 4, "img_size": 16} if architecture == "test_vit" else {}
+    backbone = timm.create_model(architecture, num_classes=0, **arguments)
     path.mkdir()
     save_file(backbone.state_dict(), path / "model.safetensors")
-    config = {"architecture": "test_resnet", "num_classes": 0, "pretrained_cfg": backbone.pretrained_cfg}
-    (path / "config.json").write_text(json.dumps(config))
+    config = {"architecture": architecture, "num_classes": 0, "pretrained_cfg": backbone.pretrained_cfg}
+    (path / "config.json").write_text(json.dumps(config | {"model_args": arguments}))
     return path
 
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from miner.mining.arrays import spread_evenly
 from miner.mining.costs import unit_rows
+from miner.runs.history import read_refreshes
 from miner.runs.run import Run, RunError
+from miner.runs.settings import read_settings
 from miner.runs.snapshots import kept_snapshots, read_snapshot
 
 SNAPSHOTS = 8
@@ -17,8 +19,9 @@ DIMENSIONS = 128
 def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     """(n, d) unit rows whose cosines are about the mean of those in snapshots of the whole run, or of its start."""
     kept = kept_snapshots(run)
+    unwhitened = sorted({*kept} & {*_before_whitening(run)})
     kept = kept[1:] or kept  # the first comes before any training
-    kept = kept[:SNAPSHOTS] if early else kept
+    kept = unwhitened[-1:] or (kept[:SNAPSHOTS] if early else kept)
     snapshots = [read_snapshot(run, kept[i]) for i in spread_evenly(len(kept), SNAPSHOTS)] if kept else []
     parts = [snapshot.embeddings for snapshot in snapshots if snapshot and snapshot.embeddings.size]
     if not parts:
@@ -30,3 +33,12 @@ def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     axes_by_part = np.split(axes, np.cumsum([part.shape[1] for part in parts])[:-1])
     projected = sum(part.astype(np.float32) @ its_axes for part, its_axes in zip(parts, axes_by_part, strict=True))
     return unit_rows(projected - centre @ axes)
+
+
+def _before_whitening(run: Run) -> list[int]:
+    """The whitening learns every label by heart at once, so only the refreshes before it can doubt one."""
+    settings = read_settings(run.settings_file) if run.settings_file.exists() else None
+    if not settings or not settings.in_stages or settings.init:
+        return []
+    first_epochs = read_refreshes(run)["first_epoch"]
+    return first_epochs.index[first_epochs <= 1 + settings.has_preview].tolist()

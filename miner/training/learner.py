@@ -110,7 +110,7 @@ class Learner:
             layer.momentum = momentum
 
     def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> bool:
-        """Whether the network has changed so much that the costs must be refreshed."""
+        """Whether the network starts afresh, untrained, so that the costs and the baseline must too."""
         return False
 
     def begins_stage(self, epochs_done: int) -> bool:

@@ -62,13 +62,13 @@ class StagedLearner(Learner):
         backbone.requires_grad_(False)
 
     def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> bool:
-        starts_anew = self._fits_head(epochs_done)
+        starts_afresh = self._fits_head(epochs_done)
         self._tuning = self._tuning_from is not None and epochs_done >= self._tuning_from
-        if starts_anew or not (self._features or self._tuning):
+        if starts_afresh or not (self._features or self._tuning):
             self._load_features(epochs_done, labelled)
         if self._tuning and not self._tuned[0].requires_grad:
             self._unfreeze(epochs_done)
-        return starts_anew
+        return starts_afresh
 
     def begins_stage(self, epochs_done: int) -> bool:
         return epochs_done in (0, self._first_full_epoch, self._tuning_from)

@@ -55,14 +55,14 @@ class Trainer:
 
     def _refresh_if_due(self) -> None:
         monitor = self.monitor
-        has_changed = self.learner.begin_epoch(monitor.epochs_done, monitor.images)
+        starts_afresh = self.learner.begin_epoch(monitor.epochs_done, monitor.images)
         self._follow_noise_schedule()  # before the check, which may solve
-        if has_changed or monitor.refresh_due():
+        if starts_afresh or monitor.refresh_due():
             self.learner.loss.prepare_refresh()
             embeddings = self._embed(np.arange(len(self.dataset.table)), "Embedding")
             monitor.refresh(embeddings)
-            if not monitor.epochs_done and len(monitor.validation_items):
-                monitor.validate(embeddings[monitor.validation_items])  # the untrained model's scores
+            if (starts_afresh or not monitor.epochs_done) and len(monitor.validation_items):
+                monitor.validate(embeddings[monitor.validation_items], untrained=True)
             self._follow_noise_schedule()
 
     def _follow_noise_schedule(self) -> None:

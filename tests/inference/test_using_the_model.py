@@ -7,7 +7,11 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
+from miner.data.digests import DIGEST_BYTES
+from miner.data.images import cache_record
+from miner.model import standalone
 from miner.runs.forks import fork
 from miner.runs.history import read_epochs, read_partners
 from miner.runs.run import Run
@@ -16,18 +20,18 @@ from tests.model.test_backbones import transformers_model
 from tests.sample_data import quick_settings, train_here, write_timm_folder
 
 
-@pytest.mark.parametrize("source", ["builtin", "timm", "transformers", "function"])
+@pytest.mark.parametrize("source", ["builtin", "test_resnet", "test_vit", "transformers", "function"])
 def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source, tiny_data, photos, tmp_path):
     folder = tmp_path / "backbone"
-    if source == "timm":
-        write_timm_folder(folder)
+    if source.startswith("test_"):
+        write_timm_folder(folder, source)
     elif source == "transformers":
         transformers_model("dinov2")[0].save_pretrained(folder)
     backbone = {"builtin": None, "function": "tests.model.own_backbones:awkward"}.get(source, str(folder))
     settings = quick_settings(tiny_data, backbone=backbone, size="32x16", dimensions=24, batch_size=64)
     run = train_here((tmp_path / "run", settings))
     shutil.rmtree(folder, ignore_errors=True)
-    if source in ("transformers", "function"):
+    if source in ("test_vit", "transformers", "function"):
         run = train_here(fork(train_here(run, epochs=2), tmp_path / "fork", epochs=3))
         assert len(read_epochs(run)) == 3
         assert float(identified(run, photos)[0].loc["first.png", "score_1"]) > 0.999
@@ -43,6 +47,21 @@ def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source
     with_own_code = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
     subprocess.run([*script, *(photos / path for path in ours["paths"])], check=True, env=with_own_code)
     np.testing.assert_allclose(np.load(tmp_path / "theirs.npy"), ours["embeddings"], atol=1e-5)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_an_export_decodes_a_large_jpeg_as_embed_does(orientation, trained_run, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (1100, 3300, 3), np.uint8)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(noise).save(photo := tmp_path / "large.jpg", exif=exif)
+    run_command("export", trained_run.folder, "-o", tmp_path / "model")
+    exported = standalone.Embedder(tmp_path / "model")
+    for size in ((64, 32), (448, 140)):
+        exported.config |= {"width": size[0], "height": size[1], "channels": 3}
+        ours = np.frombuffer(cache_record(str(photo), None, 0, size, 3), np.uint8, 3 * size[0] * size[1], DIGEST_BYTES)
+        theirs = (exported.preprocess(Image.open(photo)) * 255).round().permute(1, 2, 0).flatten()
+        assert theirs.tolist() == ours.tolist()
 
 
 def test_an_export_is_all_or_nothing_and_replaces_only_an_export(trained_run, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Runs the commands on the simulated accelerator, and writes what it saw as JSON: DATA FOLDER."""
 
 import json
+import os
 import sys
 from contextlib import redirect_stdout, suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from miner.mining.auction import device_scan
 from miner.model import capabilities
 from miner.names import RecipeName
 from tests.model.simulated_device import backend, install
+from tests.sample_data import write_timm_folder
 
 # What each kind of hardware has: (float64, bfloat16, channels last).
 HARDWARE = {"recent gpu": (True, True, True), "float16 gpu": (True, False, True), "like mps": (False, False, False)}
@@ -23,6 +25,8 @@ TRAININGS = {
     **{str(recipe): ["--recipe", recipe] for recipe in RecipeName},
     "arcface": ["--loss", "subcentre-arcface"],
     "own backbone": ["--backbone", "tests.model.own_backbones:awkward"],
+    "head": ["--backbone", "{vit}", "--freeze", "all"],
+    "last blocks": ["--backbone", "{vit}", "--freeze", 1],
 }
 
 
@@ -59,7 +63,12 @@ def watched(*arguments):
 
 def use_every_command(data, folder):
     options = "--device", "sim", "--size", 16, "--batch-size", 64, "--epochs", 1, "--val-fraction", 0.2
-    seen = {name: watched("train", data, "--run", folder / name, *options, *flags) for name, flags in TRAININGS.items()}
+    folder.mkdir()
+    vit, seen = write_timm_folder(folder / "vit", "test_vit"), {}
+    os.environ["PAIR_MINER_CACHE"] = str(folder / "cache")  # so that each kind of hardware runs the backbone
+    for name, flags in TRAININGS.items():
+        flags = [str(flag).format(vit=vit) for flag in flags]
+        seen[name] = watched("train", data, "--run", folder / name, *options, *flags)
     run = folder / RecipeName.DEFAULT
     seen["resume"] = watched("resume", run, "--epochs", 2)
     seen["fork"] = watched("fork", run, "-o", folder / "fork", "--epochs", 3)

@@ -1,0 +1,223 @@
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+
+from miner.errors import InputError
+from miner.inference.gallery import run_gallery
+from miner.model import feature_cache
+from miner.model.blocks import backbone_blocks
+from miner.model.checkpoints import Checkpoint
+from miner.model.network import new_network
+from miner.model.trained import Model
+from miner.model.whitening import start_from_principal_axes, start_from_whitening
+from miner.progress import silent
+from miner.review.evidence import gather_evidence
+from miner.runs.forks import fork
+from miner.runs.history import read_epochs, read_refreshes
+from miner.runs.launch import create_run
+from miner.runs.run import Run
+from miner.runs.session import Session, Stopped
+from miner.runs.settings import Settings, read_settings
+from miner.runs.snapshots import read_snapshot
+from miner.runs.status import read_baseline, read_status
+from miner.training import stages
+from miner.training.time_budget import TimeBudget
+from miner.training.trainer import Trainer
+from tests.sample_data import quick_settings, train_here, write_timm_folder
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def vit(tmp_path_factory):
+    return str(write_timm_folder(tmp_path_factory.mktemp("backbone") / "vit", "test_vit"))
+
+
+@pytest.fixture(scope="module")
+def settings(tiny_data, vit):
+    plan = {"epochs": 4, "head_epochs": 3, "freeze": "2", "preview_size": "16", "size": "24", "dimensions": 16}
+    return quick_settings(tiny_data, backbone=vit, val_fraction=0.25, **plan)
+
+
+@pytest.fixture(scope="module")
+def staged_run(settings, tmp_path_factory):
+    return train_here((tmp_path_factory.mktemp("runs") / "staged", settings))
+
+
+def last_weights(run):
+    return Checkpoint.read(run.checkpoint_file(read_status(run).epochs_done)).groups["network"]
+
+
+def changed_blocks(run, vit):
+    first, last = new_network(vit, (24, 24), 3).state_dict(), last_weights(run)
+    changed = (name for name in first if name.startswith("backbone.model.") and not first[name].equal(last[name]))
+    return {name.split(".")[3] if ".blocks." in name else "other" for name in changed}
+
+
+def count_embedded(monkeypatch):
+    counts, features = [], feature_cache._features
+    monkeypatch.setattr(feature_cache, "_features", lambda n, pixels: counts.append(len(pixels)) or features(n, pixels))
+    return counts
+
+
+def test_only_the_last_blocks_train_and_the_preview_is_never_the_best(staged_run, vit):
+    assert changed_blocks(staged_run, vit) == {"2"}
+    assert read_refreshes(staged_run)["first_epoch"].tolist() == [1, 2]
+    assert read_status(staged_run).best_epoch > 1
+    assert Model.load(staged_run, "cpu").network.architecture.width == 24
+
+
+def test_the_head_alone_beats_the_backbone_on_unseen_identities(settings, vit, tmp_path):
+    run = train_here((tmp_path / "run", replace(settings, freeze="all", epochs=2)))
+    assert changed_blocks(run, vit) == set()
+    assert read_epochs(run)["scalars"][2]["map_at_r"] > read_baseline(run)["map_at_r"]
+
+
+@pytest.mark.parametrize("stop_after", [1, 2, 3])
+def test_a_resume_at_any_stage_repeats_the_unbroken_run(stop_after, staged_run, settings, tmp_path, monkeypatch):
+    planned = Trainer._planned_epochs
+
+    def stopping(trainer):
+        if trainer.monitor.epochs_done == stop_after:
+            raise Stopped
+        return planned(trainer)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "_planned_epochs", stopping)
+        run = train_here((tmp_path / "run", settings))
+    assert read_status(run).state == "stopped"
+    torch.testing.assert_close(last_weights(train_here(run)), last_weights(staged_run), rtol=0, atol=0)
+
+
+def test_forks_and_identify_share_the_features_and_another_size_does_not(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("PAIR_MINER_CACHE", str(tmp_path / "cache"))
+    counts, frozen = count_embedded(monkeypatch), replace(settings, freeze="all", epochs=1, preview_size="none")
+    run = train_here((tmp_path / "run", frozen))
+    assert sum(counts) == 120
+    train_here(fork(run, tmp_path / "control"))
+    assert len(run_gallery(Model.load(run, "cpu"), silent).embeddings) == 120
+    assert sum(counts) == 120
+    train_here((tmp_path / "smaller", replace(frozen, size="20")))
+    assert sum(counts) == 240
+
+
+def test_a_changed_image_or_weight_gets_new_features_and_a_damaged_cache_is_made_again(vit, tmp_path, monkeypatch):
+    monkeypatch.setenv("PAIR_MINER_CACHE", str(tmp_path))
+    network, counts = new_network(vit, (16, 16), 3), count_embedded(monkeypatch)
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 16, 16, 3), np.uint8)
+
+    def load():
+        counts.clear()
+        return feature_cache.load_features(network, pixels.__getitem__, 5, silent).take(np.arange(5)), sum(counts)
+
+    first, _ = load()
+    pixels[[0, 1]], pixels[4, 0, 0] = pixels[[1, 0]], 0
+    second, computed = load()
+    assert computed == 1
+    np.testing.assert_array_equal(second[:4], first[[1, 0, 2, 3]])
+    for shard in tmp_path.glob("features/*/*.shard"):
+        shard.write_bytes(shard.read_bytes()[:100])
+    assert load()[1] == 5
+    network.backbone.whole_weight += 1
+    assert load()[1] == 5
+
+
+def test_suspects_rest_on_the_snapshot_that_knows_no_labels(staged_run):
+    evidence, untrained = gather_evidence(staged_run), read_snapshot(staged_run, 2).embeddings.astype(np.float32)
+    untrained -= untrained.mean(axis=0)
+    untrained /= np.linalg.norm(untrained, axis=1, keepdims=True)
+    np.testing.assert_allclose(evidence @ evidence.T, untrained @ untrained.T, atol=1e-3)
+
+
+def test_whitening_removes_what_varies_within_identities(vit):
+    network, rng = new_network(vit, (16, 16), 3, dimensions=8).eval(), np.random.default_rng(0)
+    identities = np.arange(60).repeat(4)
+    features = rng.normal(size=(60, network.feature_count))[identities]
+    features += 5 * rng.normal(size=(240, 3)) @ rng.normal(size=(3, network.feature_count))  # such as pose
+    seen, unseen = features[:200].astype(np.float16), torch.tensor(features[200:], dtype=torch.float32)
+
+    def precision():
+        embeddings = network.head(unseen).detach()
+        return np.mean(identities[200:][(embeddings @ embeddings.T).fill_diagonal_(-1).argmax(1)] == identities[200:])
+
+    start_from_principal_axes(network, seen)
+    assert precision() < 0.5
+    start_from_whitening(network, seen, identities[:200], scale=0.01)
+    assert precision() == 1
+
+
+def test_identical_features_leave_the_head_finite(vit):
+    network = new_network(vit, (16, 16), 3).eval()
+    start_from_whitening(network, np.ones((4, network.feature_count), np.float16), np.array([0, 0, 1, 1]), 0.01)
+    assert network.head(torch.rand(2, network.feature_count)).isfinite().all()
+
+
+@pytest.mark.parametrize(("name", "count"), [("resnet18", 8), ("convnext_atto", 4), ("vit_tiny_patch16_224", 12)])
+def test_a_backbones_blocks_are_found(name, count):
+    with torch.device("meta"):
+        assert len(backbone_blocks(timm.create_model(name, num_classes=0))) == count
+
+
+def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
+    network = new_network(vit, (224, 224), 3)
+    monkeypatch.setattr(stages, "_forward_operations", lambda network: 1.0)
+    monkeypatch.setattr(stages, "_operations_a_second", lambda device: 20.0)
+
+    def plan(images, device=CPU, **given):
+        return stages.plan_stages(Settings(**given), network, images, images, device)
+
+    assert plan(5000) == {"freeze": "all", "head_epochs": None, "epochs": 20, "preview_size": "56x56"}
+    assert plan(750) == {"freeze": "1", "head_epochs": 20, "epochs": 23, "preview_size": "112x112"}
+    assert plan(200) == {"freeze": "none", "head_epochs": 20, "epochs": 29, "preview_size": "none"}
+    assert plan(5000, torch.device("cuda"))["freeze"] == plan(5000, minutes=600)["freeze"] == "none"
+    assert plan(5000, freeze="2", epochs=4) == {"freeze": "2", "head_epochs": 0, "epochs": 4, "preview_size": "none"}
+    assert plan(200, epochs=6)["head_epochs"] == 3
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"freeze": "4"}, "has 3 blocks"),
+        ({"backbone": "builtin"}, "--freeze is for a pretrained backbone"),
+        ({"backbone": "examples.own_backbone:build"}, "--preview-size is for"),
+    ],
+)
+def test_stages_that_cannot_be_are_refused(given, cause, settings, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        train_here((tmp_path / "run", replace(settings, **given)))
+
+
+def test_a_time_budget_sets_the_epochs_from_their_length(tmp_path, monkeypatch):
+    run, now = create_run(tmp_path / "run", Settings(minutes=1)), [10.0]
+    with Session(run) as session:
+        monkeypatch.setattr(session, "clock", lambda: now[0])
+        budget, plans = TimeBudget(session, Settings(minutes=1, epochs=30), started=0), []
+        for done, seconds in enumerate([5, 5, 20, 25, 0]):
+            plans.append(budget.plan(done, begins_stage=not done))
+            now[0] += seconds
+    assert plans == [30, 10, 10, 5, 4]
+    assert read_settings(run.settings_file).epochs == read_status(run).epochs_planned == 4
+
+
+def test_a_run_out_of_time_still_gives_a_full_size_model_and_its_fork_and_resume_go_by_epochs(settings, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TimeBudget, "used", 60)
+        run = train_here((tmp_path / "run", replace(settings, epochs=None, minutes=0.5)))
+    assert (read_status(run).state, read_status(run).epochs_done, read_status(run).epochs_planned) == ("finished", 2, 2)
+    control = read_settings(fork(run, tmp_path / "control").settings_file)
+    assert (control.epochs, control.minutes) == (2, None)
+    assert read_status(train_here(run, epochs=4)).epochs_done == 4
+
+
+def test_two_ranks_go_through_every_stage(tiny_data, vit, torchrun, tmp_path):
+    backbone = shutil.copytree(vit, tmp_path / "vit")
+    flags = "--epochs", 4, "--head-epochs", 3, "--freeze", 2, "--preview-size", 16, "--size", 24, "--minutes", 60
+    command = torchrun("-m", "miner", "train", tiny_data, "--run-dir", tmp_path / "run", "--backbone", backbone, *flags)
+    result = subprocess.run([*command, "--device", "cpu"], capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr[-3000:]
+    assert changed_blocks(Run.open(tmp_path / "run"), vit) == {"2"}
