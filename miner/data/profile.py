@@ -11,6 +11,7 @@ from miner.data.images import Box, UnreadableImage, measure_image
 from miner.errors import InputError
 
 _SAMPLE = 48
+_CAMERA_RANGE = 3.2  # of the proportions of whole photos, from 9:16 to 16:9
 _GREY_TOLERANCE = 6  # levels of colour that compression leaves in a grey picture
 
 
@@ -20,6 +21,7 @@ class ImageProfile:
     height: int
     grey: bool
     bilevel: bool
+    lies_both_ways: bool = False  # long crops, both upright and flat, as of a subject that is seen from above
 
 
 def profile_images(catalog: Catalog) -> ImageProfile:
@@ -31,11 +33,13 @@ def profile_images(catalog: Catalog) -> ImageProfile:
     profiles = [result for result in results if isinstance(result, ImageProfile)]
     if not profiles:
         raise InputError(f"None of the images sampled in {catalog.root} can be read. {results[0] if results else ''}")
+    tall, wide = np.quantile([profile.width / profile.height for profile in profiles], [0.1, 0.9])
     return ImageProfile(
         width=max(1, round(np.median([profile.width for profile in profiles]))),
         height=max(1, round(np.median([profile.height for profile in profiles]))),
         grey=all(profile.grey for profile in profiles),
         bilevel=2 * sum(profile.bilevel for profile in profiles) > len(profiles),  # a re-saved one has greys
+        lies_both_ways=bool(tall < 0.9 and wide > 1.1 and wide / tall > _CAMERA_RANGE),
     )
 
 

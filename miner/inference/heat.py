@@ -37,12 +37,21 @@ class _Output:
 
 def heat_maps(network: Embedder, images: torch.Tensor) -> tuple[float, torch.Tensor]:
     """For (2, channels, height, width) images: their cosine similarity, and (2, height, width) of heat from 0 to 1."""
+    with torch.no_grad():
+        embeddings = network.eval()(images)
+    turns = range(network.architecture.turns)
+    turned = [_heat(network, images.rot90(turn, (2, 3)), embeddings.flip(0)).rot90(-turn, (1, 2)) for turn in turns]
+    heat = torch.stack(turned).sum(dim=0).clamp(min=0)
+    return float(embeddings[0] @ embeddings[1]), heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+
+
+def _heat(network: Embedder, images: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+    """Of each image as it lies, towards the other's embedding."""
     images = images.clone().requires_grad_()
-    with torch.enable_grad(), _recording(network.eval()) as outputs:
-        embeddings = network(images).detach()
+    with torch.enable_grad(), _recording(network) as outputs:
         # Taken before it is scaled to unit length, or two equal images would have no gradient.
-        unscaled = next(output.tensor for output in outputs if output.module is network.neck)
-        similarities = (unscaled * embeddings.flip(0)).sum(dim=1) / unscaled.detach().norm(dim=1)
+        unscaled = network.neck(network.features(images, turns=1))
+        similarities = (unscaled * others).sum(dim=1) / unscaled.detach().norm(dim=1)
         size = images.shape[2], images.shape[3]
         maps = _transformer_blocks(outputs) or _stages(outputs, size) or [(images, size)]
         gradients = torch.autograd.grad(similarities.sum(), [tensor for tensor, _ in maps], materialize_grads=True)
@@ -53,8 +62,7 @@ def heat_maps(network: Embedder, images: torch.Tensor) -> tuple[float, torch.Ten
         coarse = min(grid[0], round(size[0] / stride)), min(grid[1], round(size[1] / stride))
         per_image = grid[0] * grid[1] * functional.adaptive_avg_pool2d(lost.cpu(), coarse)  # alike on every grid
         heat += functional.interpolate(per_image, size, mode="bilinear")
-    heat = heat[:, 0].clamp(min=0)
-    return float(embeddings[0] @ embeddings[1]), heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    return heat[:, 0]
 
 
 @contextmanager

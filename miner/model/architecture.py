@@ -23,6 +23,7 @@ class Architecture:
     std: list[float]
     dimensions: int
     parts: int = 0  # that a vision transformer's patches are pooled into
+    turns: int = 1  # quarter turns that the features are averaged over
 
     @classmethod
     def from_notes(cls, notes: Mapping[str, Any]) -> "Architecture":

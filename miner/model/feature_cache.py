@@ -75,7 +75,7 @@ def _features(network: Embedder, pixels: torch.Tensor) -> np.ndarray:
 
 def _backbone_digest(network: Embedder) -> str:
     shape = network.architecture
-    digest = hashlib.sha256(repr((shape.backbone, shape.arguments, shape.width, shape.height)).encode())
+    digest = hashlib.sha256(repr((shape.backbone, shape.arguments, shape.width, shape.height, shape.turns)).encode())
     for tensor in (network.mean, network.std, *network.backbone.state_dict().values()):
         digest.update(tensor.cpu().contiguous().numpy().tobytes())
     return digest.hexdigest()[:24]

@@ -44,9 +44,9 @@ class Embedder(nn.Module):
         """(k, channels, height, width) in [0, 1] to (k, dimensions)."""
         return self.head(self.features(images))
 
-    def features(self, images: torch.Tensor) -> torch.Tensor:
+    def features(self, images: torch.Tensor, turns: int | None = None) -> torch.Tensor:
         with mixed_precision(images.device):
-            return self.backbone(self.normalised(images)).flatten(1).float()
+            return standalone.mean_features(self.backbone, self.normalised(images), turns or self.architecture.turns)
 
     def normalised(self, images: torch.Tensor) -> torch.Tensor:
         return ((images - self.mean) / self.std).contiguous(memory_format=self._layout(images.device))
@@ -73,6 +73,13 @@ class Embedder(nn.Module):
                 f"The weights to start from take {old.width}x{old.height} images, not {new.width}x{new.height}."
             )
         self.architecture = new
+        return self
+
+    def with_turns(self, turns: int) -> "Embedder":
+        shape = self.architecture
+        if turns > 1 and shape.width != shape.height:
+            raise InputError(f"--turns {turns} needs a square --size, not {shape.width}x{shape.height}.")
+        self.architecture = replace(shape, turns=turns)
         return self
 
     def _layout(self, device: torch.device) -> torch.memory_format:

@@ -54,7 +54,8 @@ def _sample(
     network: Embedder, pooling: PartFeatures, take: TakePixels, images: np.ndarray, progress: Progress
 ) -> list[torch.Tensor]:
     """The patches and class tokens of some of the images, and the attention that each patch gets."""
-    sample, found = images[spread_evenly(len(images), SAMPLE_IMAGES)], []
+    sample = images[spread_evenly(len(images), SAMPLE_IMAGES)]
+    found: list[tuple[torch.Tensor, ...]] = []
     network.eval()
     with _class_attention(pooling.model) as attention:
         for pixels in feed_evenly(network, take, sample):

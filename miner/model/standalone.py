@@ -144,6 +144,12 @@ def _autocasts(device: torch.device) -> bool:
     return torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type)
 
 
+def mean_features(backbone: nn.Module, images: torch.Tensor, turns: int) -> torch.Tensor:
+    """Over that many quarter turns of the images."""
+    each = [backbone(images.rot90(turn, (2, 3)).contiguous() if turn else images) for turn in range(turns)]
+    return torch.stack(each).flatten(2).float().mean(dim=0)
+
+
 def neck(features: int, dimensions: int) -> nn.Sequential:
     # Centring the embeddings spreads them over the sphere, which makes collapse hard.
     return nn.Sequential(nn.Linear(features, dimensions, bias=False), nn.BatchNorm1d(dimensions))
@@ -174,8 +180,8 @@ class Embedder(nn.Module):
         return torch.from_numpy(pixels).permute(2, 0, 1) / 255
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        features = self.backbone(((images - self.mean) / self.std).contiguous())
-        return functional.normalize(self.neck(features.flatten(1)))
+        features = mean_features(self.backbone, ((images - self.mean) / self.std).contiguous(), self.config["turns"])
+        return functional.normalize(self.neck(features))
 
 
 if __name__ == "__main__":

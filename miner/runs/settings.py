@@ -48,6 +48,9 @@ class Settings(DataOptions):
     dimensions: int | None = _setting(None, "length of an embedding", within=(2, 8192))
     init: str | None = _setting(None, "a run whose weights to start from")
     size: str | None = _setting(None, "the network's input in pixels, as PX or WxH")
+    turns: int | None = _setting(
+        None, "4 averages the features over quarter turns, for subjects with no right way up", choices=(1, 4)
+    )
     freeze: str | None = _setting(
         None, "how many of a pretrained backbone's first blocks never train: all, none or a number"
     )

@@ -9,13 +9,12 @@ import torch
 from miner.data.catalog import Catalog
 from miner.data.profile import ImageProfile, profile_images
 from miner.errors import InputError
-from miner.mining.sources import MAX_STORED_IMAGES
 from miner.model.blocks import backbone_blocks
 from miner.model.network import Architecture, Embedder
 from miner.model.user_code import names_a_function
-from miner.runs.settings import BUILTIN_BACKBONE, Settings
-from miner.training.piotte import HeadLoss
-from miner.training.recipes import RECIPES, chosen_loss
+from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size
+from miner.training.limits import check_image_limit
+from miner.training.recipes import RECIPES
 from miner.training.stages import PATCH_SIDE, affordable_side, frozen_blocks, plan_stages
 
 PHOTO_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
@@ -30,7 +29,9 @@ def choose_network(
 ) -> tuple[Settings, int]:
     """Settings with a backbone, a size and their augmentation, and the number of colour channels."""
     if initial:
-        settings = _fill(settings, backbone=initial.backbone, size=f"{initial.width}x{initial.height}")
+        settings = _fill(
+            settings, backbone=initial.backbone, size=f"{initial.width}x{initial.height}", turns=initial.turns
+        )
         if settings.colour is not None and settings.orientations:
             return settings, initial.channels
     profile = profile_images(catalog)
@@ -42,6 +43,11 @@ def choose_network(
     settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=orientations)
     if initial:
         return settings, initial.channels
+    is_square = not settings.size or len(set(parse_size(settings.size))) == 1
+    from_above = settings.backbone == PHOTO_BACKBONE and profile.lies_both_ways and is_square
+    settings = _fill(settings, turns=4 if from_above else 1)
+    if settings.turns == 4:
+        profile = replace(profile, width=(side := round(math.sqrt(profile.width * profile.height))), height=side)
     if settings.backbone != BUILTIN_BACKBONE:
         return _fill(settings, size=_photo_size(settings, profile, len(catalog.table), device)), 3
     side = 32 if profile.bilevel else 48 if device.type == "cpu" else 96
@@ -62,7 +68,8 @@ def choose_stages(settings: Settings, network: Embedder, images: int, trainable:
     settings = _fill(settings, **plan_stages(settings, network, images, trainable, device))
     blocks = len(backbone_blocks(network.backbone))
     # Memory grows with the pixels and the blocks that train. This keeps the default backbone's within about 4 GB.
-    load = architecture.width * architecture.height * (1 - frozen_blocks(settings, network.backbone) / blocks)
+    pixels = architecture.width * architecture.height * architecture.turns
+    load = pixels * (1 - frozen_blocks(settings, network.backbone) / blocks)
     return _fill(settings, batch_size=64 if load <= 180**2 else 32 if load <= 256**2 else 16)
 
 
@@ -73,11 +80,7 @@ def fine_tuning_lr(transformer: bool) -> float:
 
 def choose_training(settings: Settings, trainable: int, device: torch.device, *, transformer: bool = False) -> Settings:
     recipe = RECIPES[settings.recipe]
-    if chosen_loss(settings) is HeadLoss and trainable > MAX_STORED_IMAGES:
-        raise InputError(
-            f"The {settings.recipe} recipe stores a cost for every pair, so it takes at most {MAX_STORED_IMAGES:,} "
-            f"trainable images, not {trainable:,}. The default recipe has no such limit."
-        )
+    check_image_limit(settings, trainable)
     builtin = settings.backbone == BUILTIN_BACKBONE
     return _fill(
         settings,

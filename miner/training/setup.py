@@ -119,6 +119,7 @@ def _network_and_data(
     assert settings.backbone and settings.size
     build = partial(new_network, settings.backbone, parse_size(settings.size), channels, dimensions=settings.dimensions)
     network = network or in_background(build, session.check_interrupt)  # it may be a long download
+    network = network.with_turns(settings.turns or 1)
     settings = replace(settings, dimensions=network.architecture.dimensions)
     if len(recorded):
         dataset = load_recorded(run, recorded, catalogs, settings, channels, progress)

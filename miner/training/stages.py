@@ -31,7 +31,8 @@ _FEWEST_TUNING_EPOCHS, _MOST_TUNING_EPOCHS, _FEWEST_TUNED_BLOCKS = 3, 20, 2
 def affordable_side(settings: Settings, images: int, device: torch.device) -> float:
     """Of a square input."""
     operations = _FIRST_PASS_SHARE * _budget_seconds(settings) * _operations_a_second(device)
-    return min(max(math.sqrt(operations / images / _OPERATIONS_A_PIXEL), _SMALLEST_SIDE), _LARGEST_SIDE)
+    pixels = operations / (images * (settings.turns or 1) * _OPERATIONS_A_PIXEL)
+    return min(max(math.sqrt(pixels), _SMALLEST_SIDE), _LARGEST_SIDE)
 
 
 def plan_stages(
@@ -59,7 +60,8 @@ def plan_stages(
     tuning_epochs = min(max(affordable_epochs(tuned), _FEWEST_TUNING_EPOCHS), _MOST_TUNING_EPOCHS) if tuned else 0
     epochs = (HEAD_EPOCHS if head_epochs is None else head_epochs) + tuning_epochs
     epochs = epochs if settings.epochs is None else settings.epochs
-    can_preview = network.architecture.parts and not settings.init and min(epochs, head_epochs if tuned else epochs) > 1
+    first_stage = min(epochs, head_epochs or 0) if tuned else epochs
+    can_preview = network.architecture.parts and not settings.init and first_stage > 1
     return {
         "freeze": "all" if not tuned else "none" if tuned == blocks else str(blocks - tuned),
         "head_epochs": head_epochs,

@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 import timm
 import torch
+from PIL import Image
 
+from miner.data.catalog import load_catalog
 from miner.errors import InputError
 from miner.inference.gallery import run_gallery
+from miner.inference.heat import heat_maps
 from miner.model import feature_cache
 from miner.model.blocks import backbone_blocks
 from miner.model.checkpoints import Checkpoint
@@ -26,6 +29,7 @@ from miner.runs.settings import Settings, read_settings
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import read_baseline, read_status
 from miner.training import stages
+from miner.training.auto_settings import PHOTO_BACKBONE, choose_network
 from miner.training.time_budget import TimeBudget
 from miner.training.trainer import Trainer
 from tests.sample_data import quick_settings, train_here, write_timm_folder
@@ -183,6 +187,7 @@ def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
     ("given", "cause"),
     [
         ({"freeze": "4"}, "has 3 blocks"),
+        ({"turns": 4, "size": "32x16"}, "needs a square --size"),
         ({"backbone": "builtin"}, "--freeze is for a pretrained backbone"),
         ({"backbone": "examples.own_backbone:build"}, "--preview-size is for"),
     ],
@@ -190,6 +195,25 @@ def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
 def test_stages_that_cannot_be_are_refused(given, cause, settings, tmp_path):
     with pytest.raises(InputError, match=cause):
         train_here((tmp_path / "run", replace(settings, **given)))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "turns", "size"),
+    [([(200, 80), (80, 200)], 4, "280x280"), ([(160, 90), (90, 160), (160, 90)], 1, "322x182")],
+)
+def test_long_crops_that_lie_both_ways_are_turned_and_whole_photos_are_not(sizes, turns, size, tmp_path):
+    for number, each in enumerate(sizes * 4):
+        (folder := tmp_path / str(number // 2)).mkdir(exist_ok=True)
+        Image.new("RGB", each, (number, 100, 200)).save(folder / f"{number}.png")
+    chosen, _ = choose_network(Settings(), load_catalog(str(tmp_path)), CPU, None)
+    assert (chosen.backbone, chosen.turns, chosen.size) == (PHOTO_BACKBONE, turns, size)
+
+
+def test_with_four_turns_a_turned_image_has_the_same_embedding_and_its_heat_turns_with_it(vit):
+    network, images = new_network(vit, (16, 16), 3).with_turns(4).eval(), torch.rand(2, 3, 16, 16)
+    (similarity, heat), (same, turned) = (heat_maps(network, each) for each in (images, images.rot90(1, (2, 3))))
+    torch.testing.assert_close(network(images), network(images.rot90(1, (2, 3))))
+    torch.testing.assert_close((same, turned), (similarity, heat.rot90(1, (1, 2))), atol=1e-3, rtol=0)
 
 
 def test_a_time_budget_sets_the_epochs_from_their_length(tmp_path, monkeypatch):
