@@ -29,7 +29,7 @@ _PATHS = {
     "embeddings": ((".npy", ".npz"), False),
 }
 DATA_OPTIONS = [option.name for option in fields(DataOptions)]
-MAIN_SETTINGS = ["epochs", "mode", "hardness", "recipe", "backbone", "init", "size", "val_fraction", "val"]
+MAIN_SETTINGS = ["epochs", "minutes", "mode", "hardness", "recipe", "backbone", "init", "size", "val_fraction", "val"]
 OTHER_SETTINGS = ["device"] + [
     name for name in _SETTINGS if name not in ("data", "device", *DATA_OPTIONS, *MAIN_SETTINGS)
 ]
