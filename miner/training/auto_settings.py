@@ -15,9 +15,16 @@ from miner.model.user_code import names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size
 from miner.training.limits import check_image_limit
 from miner.training.recipes import RECIPES
-from miner.training.stages import PATCH_SIDE, affordable_side, frozen_blocks, plan_stages
+from miner.training.stages import (
+    LARGE_BACKBONE,
+    PATCH_SIDE,
+    SMALL_BACKBONE,
+    affordable_side,
+    frozen_blocks,
+    photo_backbone,
+    plan_stages,
+)
 
-PHOTO_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 # A pretrained backbone has little to offer on images whose longer side is no more than this.
 SMALL_IMAGE_SIDE = 64
 # Mirrored images are as much again to learn, which pays only in a run long enough to learn the plain ones by heart.
@@ -36,16 +43,17 @@ def choose_network(
             return settings, initial.channels
     profile = profile_images(catalog)
     simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
-    settings = _fill(settings, backbone=BUILTIN_BACKBONE if simple else PHOTO_BACKBONE)
+    if settings.backbone in (SMALL_BACKBONE, LARGE_BACKBONE) or not (settings.backbone or simple):
+        is_square = not settings.size or len(set(parse_size(settings.size))) == 1
+        settings = _fill(settings, turns=4 if profile.lies_both_ways and is_square else 1)
+        settings = _fill(settings, backbone=photo_backbone(settings, len(catalog.table), device))
+    settings = _fill(settings, backbone=BUILTIN_BACKBONE, turns=1)
     short = (settings.epochs or _epochs_for(settings, len(catalog.table), device)) < _EPOCHS_TO_REORIENT
     # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
     orientations = 1 if settings.backbone != BUILTIN_BACKBONE or short else 8 if profile.bilevel else 2
     settings = _fill(settings, colour=0.0 if profile.bilevel else 0.25, orientations=orientations)
     if initial:
         return settings, initial.channels
-    is_square = not settings.size or len(set(parse_size(settings.size))) == 1
-    from_above = settings.backbone == PHOTO_BACKBONE and profile.lies_both_ways and is_square
-    settings = _fill(settings, turns=4 if from_above else 1)
     if settings.turns == 4:
         profile = replace(profile, width=(side := round(math.sqrt(profile.width * profile.height))), height=side)
     if settings.backbone != BUILTIN_BACKBONE:
@@ -67,9 +75,13 @@ def choose_stages(settings: Settings, network: Embedder, images: int, trainable:
         return settings
     settings = _fill(settings, **plan_stages(settings, network, images, trainable, device))
     blocks = len(backbone_blocks(network.backbone))
-    # Memory grows with the pixels and the blocks that train. This keeps the default backbone's within about 4 GB.
+    # Memory grows with the pixels and the blocks that train. This keeps the default backbones' within about 4 GB.
     pixels = architecture.width * architecture.height * architecture.turns
-    load = pixels * (1 - frozen_blocks(settings, network.backbone) / blocks)
+    load = (
+        pixels
+        * (2 if settings.backbone == LARGE_BACKBONE else 1)
+        * (1 - frozen_blocks(settings, network.backbone) / blocks)
+    )
     return _fill(settings, batch_size=64 if load <= 180**2 else 32 if load <= 256**2 else 16)
 
 

@@ -4,6 +4,7 @@ Times are estimated from operations, not measured, so that one machine makes the
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,23 +17,32 @@ from miner.model.blocks import backbone_blocks
 from miner.model.capabilities import cpu_has_bfloat16
 from miner.model.network import Embedder
 from miner.model.parts import SAMPLE_IMAGES
-from miner.runs.settings import Settings
+from miner.runs.settings import Settings, parse_size
 
 DEFAULT_MINUTES = 15
 HEAD_EPOCHS = 20
 PATCH_SIDE = 14
-_FIRST_PASS_SHARE = 0.2  # of the budget
-_SMALLEST_SIDE, _LARGEST_SIDE = 140, 336
-_OPERATIONS_A_PIXEL = 2.2e5  # of the default backbone
+SMALL_BACKBONE, LARGE_BACKBONE = "vit_small_patch14_dinov2.lvd142m", "vit_base_patch14_dinov2.lvd142m"
+_OPERATIONS_A_PIXEL = {SMALL_BACKBONE: 2.2e5, LARGE_BACKBONE: 7.5e5}
+# The larger backbone at this side beats the smaller at any side that takes as long.
+_LEAST_SIDE_FOR_LARGE, _LARGEST_SIDE = 224, 336
+_START_SECONDS = 50  # to decode, preview and train the head
 _PREVIEW_SECONDS, _SMALLEST_PREVIEW = 10, 4 * PATCH_SIDE
 _FEWEST_TUNING_EPOCHS, _MOST_TUNING_EPOCHS, _FEWEST_TUNED_BLOCKS = 3, 20, 2
 
 
+def photo_backbone(settings: Settings, images: int, device: torch.device) -> str:
+    large_side = affordable_side(replace(settings, backbone=LARGE_BACKBONE), images, device)
+    needed = math.sqrt(math.prod(parse_size(settings.size))) if settings.size else _LEAST_SIDE_FOR_LARGE
+    return LARGE_BACKBONE if large_side >= max(needed, _LEAST_SIDE_FOR_LARGE) else SMALL_BACKBONE
+
+
 def affordable_side(settings: Settings, images: int, device: torch.device) -> float:
-    """Of a square input."""
-    operations = _FIRST_PASS_SHARE * _budget_seconds(settings) * _operations_a_second(device)
-    pixels = operations / (images * (settings.turns or 1) * _OPERATIONS_A_PIXEL)
-    return min(max(math.sqrt(pixels), _SMALLEST_SIDE), _LARGEST_SIDE)
+    """Of a square input. Unless `minutes` says otherwise, a good model should be there after five."""
+    seconds, least = (0.7 * (60 * settings.minutes - _START_SECONDS), 70) if settings.minutes else (175, 140)
+    each_pixel = _OPERATIONS_A_PIXEL.get(str(settings.backbone), _OPERATIONS_A_PIXEL[SMALL_BACKBONE])
+    pixels = max(seconds, 0) * _operations_a_second(device) / (images * (settings.turns or 1) * each_pixel)
+    return min(max(math.sqrt(pixels), least), _LARGEST_SIDE)
 
 
 def plan_stages(
@@ -41,7 +51,7 @@ def plan_stages(
     """`freeze`, `head_epochs`, `epochs` and `preview_size`, around those of them that the user gave."""
     blocks = len(backbone_blocks(network.backbone))
     forward = _forward_operations(network) / _operations_a_second(device)  # seconds an image
-    left = _budget_seconds(settings) - 60 - forward * (images + SAMPLE_IMAGES)
+    left = _budget_seconds(settings) - _START_SECONDS - forward * (images + SAMPLE_IMAGES)
 
     def affordable_epochs(tuned: int) -> int:
         """An epoch shows each image twice, and embeds about all of them again to validate."""

@@ -29,7 +29,7 @@ from miner.runs.settings import Settings, read_settings
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import read_status
 from miner.training import stages
-from miner.training.auto_settings import PHOTO_BACKBONE, choose_network
+from miner.training.auto_settings import choose_network
 from miner.training.time_budget import TimeBudget
 from miner.training.trainer import Trainer
 from tests.sample_data import quick_settings, train_here, write_timm_folder
@@ -207,7 +207,14 @@ def test_long_crops_that_lie_both_ways_are_turned_and_whole_photos_are_not(sizes
         (folder := tmp_path / str(number // 2)).mkdir(exist_ok=True)
         Image.new("RGB", each, (number, 100, 200)).save(folder / f"{number}.png")
     chosen, _ = choose_network(Settings(), load_catalog(str(tmp_path)), CPU, None)
-    assert (chosen.backbone, chosen.turns, chosen.size) == (PHOTO_BACKBONE, turns, size)
+    assert (chosen.backbone, chosen.turns, chosen.size) == (stages.LARGE_BACKBONE, turns, size)
+
+
+def test_the_larger_backbone_is_for_few_photos_or_more_time(monkeypatch):
+    monkeypatch.setattr(stages, "_operations_a_second", lambda device: 2e11)
+    cases = [(700, {}), (2000, {"minutes": 20}), (2000, {}), (700, {"turns": 4}), (700, {"size": "448"})]
+    chosen = [stages.photo_backbone(Settings(**given), images, CPU) for images, given in cases]
+    assert chosen == [stages.LARGE_BACKBONE] * 2 + [stages.SMALL_BACKBONE] * 3
 
 
 def test_with_four_turns_a_turned_image_has_the_same_embedding_and_its_heat_turns_with_it(vit):

@@ -40,7 +40,8 @@ _WORDS = {
     "split_column": {"none": "Use no column"},
     "mode": {"lap": "Mined (linear assignment)", "random": "Random"},
     "backbone": {
-        "vit_small_patch14_dinov2.lvd142m": "DINOv2: the default for photos",
+        "vit_small_patch14_dinov2.lvd142m": "DINOv2 small: the default for many photos",
+        "vit_base_patch14_dinov2.lvd142m": "DINOv2 base: the default for few photos, or a GPU",
         BUILTIN_BACKBONE: "builtin: small, no download",
         "resnet18.a1_in1k": "resnet18.a1_in1k: photos, quick",
         "resnet50.a1_in1k": "resnet50.a1_in1k: photos, for a GPU",
