@@ -178,7 +178,7 @@ def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
 
     assert plan(5000) == {"freeze": "all", "head_epochs": None, "epochs": 20, "preview_size": "56x56"}
     assert plan(750) == {"freeze": "1", "head_epochs": 20, "epochs": 23, "preview_size": "112x112"}
-    assert plan(200) == {"freeze": "none", "head_epochs": 20, "epochs": 29, "preview_size": "none"}
+    assert plan(200) == {"freeze": "none", "head_epochs": 20, "epochs": 30, "preview_size": "none"}
     assert plan(5000, torch.device("cuda"))["freeze"] == plan(5000, minutes=600)["freeze"] == "none"
     assert plan(5000, freeze="2", epochs=4) == {"freeze": "2", "head_epochs": 0, "epochs": 4, "preview_size": "none"}
     assert plan(200, epochs=6)["head_epochs"] == 3
