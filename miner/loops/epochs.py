@@ -69,9 +69,7 @@ class EpochTracker:
 
         self.status = read_status(self._run)  # as it was when the controls were last read
         self.epochs_done = self.status.epochs_done
-        records.roll_back(self._run, self.epochs_done)
-        first_epochs = read_refreshes(self._run)["first_epoch"].tolist()
-        self._refreshes, self._refreshed_for = len(first_epochs), max(first_epochs, default=0)
+        self._roll_back()
         self._thinning = len(kept_snapshots(self._run)) < self._refreshes
         self._reported_sitting_out = False
 
@@ -200,17 +198,14 @@ class EpochTracker:
         if self._current.steps_done >= self._current.steps:
             self._solve_early(steps_remain=False)
 
-    def validate(self, embeddings: Any, untrained: bool) -> dict[str, float]:
+    def validate(self, embeddings: Any) -> dict[str, float]:
         current = self._current
-        if self.training and untrained:
-            raise InputError("validate with untrained=True belongs between epochs")
         if self.training:
             current.scores = self.validation.score(embeddings, self.epoch, current.results)
             return current.scores
-        if self.epochs_done and not untrained:
+        if self.epochs_done:
             raise InputError("validate belongs before end_epoch, or before the first epoch for the untrained model")
         scores = self.validation.score(embeddings, 0, current.results.copy())
-        self.validation.forget_best()
         records.record_baseline(self._run, scores | {"chance": self.validation.chance})
         if self._tensorboard:
             self._tensorboard.write(0, scores, self.labels.images)
@@ -272,6 +267,18 @@ class EpochTracker:
             self._current.trained_costs = None
         elif self.training:
             self.end_epoch({})
+
+    def discard_preview(self) -> None:
+        if self.epochs_done or self._checkpoint_write:
+            raise InputError("discard_preview belongs before the first epoch's checkpoint and its end")
+        self._early.drop()
+        self._roll_back()
+        self._current = _Epoch(blank_results(len(self._current.results)))
+
+    def _roll_back(self) -> None:
+        records.roll_back(self._run, self.epochs_done)
+        first_epochs = read_refreshes(self._run)["first_epoch"].tolist()
+        self._refreshes, self._refreshed_for = len(first_epochs), max(first_epochs, default=0)
 
     def _time(self, stage: str | None) -> None:
         """Count the seconds since the last call towards a stage."""

@@ -100,14 +100,10 @@ class Monitor:
         """Call after each batch: the loop pauses and stops here. Each scalar's mean over the epoch is recorded."""
         self._on_rank_zero(lambda tracker: tracker.step(scalars, self._renews_costs))
 
-    def validate(self, embeddings: Any, *, untrained: bool = False) -> dict[str, float]:
-        """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline.
-
-        Between later epochs, `untrained` says that training starts afresh: these scores become the baseline, and no
-        earlier epoch counts as the best.
-        """
+    def validate(self, embeddings: Any) -> dict[str, float]:
+        """Score and record the embeddings of `validation_items`. Before the first epoch, that gives the baseline."""
         self._after_steps()
-        return self._call(lambda tracker: tracker.validate(embeddings, untrained))
+        return self._call(lambda tracker: tracker.validate(embeddings))
 
     def save_checkpoint(self, save: Callable[[Path], object], *, background: bool = False) -> None:
         """Call before `end_epoch`. `save` writes the given file on rank 0, and the run keeps the best and the last.
@@ -127,6 +123,13 @@ class Monitor:
         self._gather_batches()
         self._call(lambda tracker: tracker.end_open_epoch(unfinished_pass=self.pass_unfinished))
         self.pass_unfinished = False
+
+    def discard_preview(self) -> None:
+        """Before the first epoch has ended, forget its pairs and refreshes. A refresh is then due."""
+        for log in (self._embeddings, self._costs):
+            log.take()
+        self.pass_unfinished = False
+        self._call(EpochTracker.discard_preview)
 
     def expect_steps(self, steps: int, images: int = 0) -> None:
         """This epoch's length, for the progress bar, and the images in all ranks' batches. A sampler calls it."""

@@ -43,10 +43,6 @@ class Validation:
             self.best_epoch, self._best_score = None, -1.0
             self._session.report("note", "Verdicts changed the validation set: the best score is reset.")
 
-    def forget_best(self) -> None:
-        self.best_epoch, self._best_score = None, -1.0
-        update_status(self._session.run, best_epoch=None)
-
     def score(self, embeddings: Any, epoch: int, results: np.ndarray) -> dict[str, float]:
         """`embeddings` are those of `items`. Each query's own scores go into `results`."""
         if not len(self.items):

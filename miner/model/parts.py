@@ -1,7 +1,8 @@
 """Finds the subject's parts in a sample of images, with no labels, for `PartFeatures`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,10 @@ _CLUSTERING_STEPS = 15
 
 
 @torch.no_grad()
-def fit_parts(network: Embedder, take: TakePixels, images: np.ndarray, progress: Progress) -> None:
+def fit_parts(network: Embedder, take: TakePixels, images: np.ndarray, progress: Progress, task: str) -> None:
     pooling = network.backbone
     assert isinstance(pooling, PartFeatures)
-    patches, class_tokens, attention = _sample(network, pooling, take, images, progress)
+    patches, class_tokens, attention = _sample(network, pooling, take, images, partial(progress, task))
     device = network.mean.device
     batches = slices(len(patches), 16)
     pooling.patch_mean.copy_(patches[:, :, -1].float().mean(dim=(0, 1)))
@@ -51,7 +52,7 @@ def fit_parts(network: Embedder, take: TakePixels, images: np.ndarray, progress:
 
 
 def _sample(
-    network: Embedder, pooling: PartFeatures, take: TakePixels, images: np.ndarray, progress: Progress
+    network: Embedder, pooling: PartFeatures, take: TakePixels, images: np.ndarray, report: Callable[[int, int], None]
 ) -> list[torch.Tensor]:
     """The patches and class tokens of some of the images, and the attention that each patch gets."""
     sample = images[spread_evenly(len(images), SAMPLE_IMAGES)]
@@ -59,7 +60,7 @@ def _sample(
     network.eval()
     with _class_attention(pooling.model) as attention:
         for pixels in feed_evenly(network, take, sample):
-            progress("Finding the subject's parts", sum(len(each[0]) for each in found), len(sample))
+            report(sum(len(each[0]) for each in found), len(sample))
             with cpu_bfloat16(network), mixed_precision(pixels.device):
                 patches, class_tokens = pooling.tokens(network.normalised(pixels))
             found.append((patches.half().cpu(), class_tokens.cpu(), attention.pop().cpu()))

@@ -7,7 +7,6 @@ import numpy as np
 
 from miner.mining.arrays import spread_evenly
 from miner.mining.costs import unit_rows
-from miner.runs.history import read_refreshes
 from miner.runs.run import Run, RunError
 from miner.runs.settings import read_settings
 from miner.runs.snapshots import kept_snapshots, read_snapshot
@@ -19,9 +18,10 @@ DIMENSIONS = 128
 def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     """(n, d) unit rows whose cosines are about the mean of those in snapshots of the whole run, or of its start."""
     kept = kept_snapshots(run)
-    unwhitened = sorted({*kept} & {*_before_whitening(run)})
+    if _starts_from_whitening(run):
+        kept = kept[:1]  # the whitening learns every label by heart at once
     kept = kept[1:] or kept  # the first comes before any training
-    kept = unwhitened[-1:] or (kept[:SNAPSHOTS] if early else kept)
+    kept = kept[:SNAPSHOTS] if early else kept
     snapshots = [read_snapshot(run, kept[i]) for i in spread_evenly(len(kept), SNAPSHOTS)] if kept else []
     parts = [snapshot.embeddings for snapshot in snapshots if snapshot and snapshot.embeddings.size]
     if not parts:
@@ -35,10 +35,6 @@ def gather_evidence(run: Run, *, early: bool = False) -> np.ndarray:
     return unit_rows(projected - centre @ axes)
 
 
-def _before_whitening(run: Run) -> list[int]:
-    """The whitening learns every label by heart at once, so only the refreshes before it can doubt one."""
+def _starts_from_whitening(run: Run) -> bool:
     settings = read_settings(run.settings_file) if run.settings_file.exists() else None
-    if not settings or not settings.in_stages or settings.init:
-        return []
-    first_epochs = read_refreshes(run)["first_epoch"]
-    return first_epochs.index[first_epochs <= 1 + settings.has_preview].tolist()
+    return bool(settings and settings.in_stages and not settings.init)

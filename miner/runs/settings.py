@@ -55,7 +55,7 @@ class Settings(DataOptions):
         None, "how many of a pretrained backbone's first blocks never train: all, none or a number"
     )
     head_epochs: int | None = _setting(None, "epochs before any of the backbone trains", within=(0, 100_000))
-    preview_size: str | None = _setting(None, "a smaller input for a quick first epoch, as PX or WxH, or none")
+    preview_size: str | None = _setting(None, "a smaller input for the first pairs on the pages, as PX or WxH, or none")
     batch_size: int | None = _setting(None, "images in a batch", within=(8, 65_536))
     lr: float | None = _setting(None, "peak learning rate", within=(1e-9, 1e3))
     rotation: float = _setting(12.0, "augmentation: degrees of rotation either way", within=(0, 180))

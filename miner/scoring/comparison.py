@@ -20,7 +20,7 @@ SATURATED = 0.95
 FEWEST_IDENTITIES = 6
 _RESAMPLES = 2000
 _MINING_SETTINGS = {"mode", "hardness", "solver", "solver_budget", "refresh_every"}
-_INCIDENTAL_SETTINGS = {"seed", "device", "disk_budget_mb", "val"}
+_INCIDENTAL_SETTINGS = {"minutes", "preview_size", "seed", "device", "disk_budget_mb", "val"}
 
 
 class NoVerdictYet(RunError):

@@ -71,6 +71,13 @@ def choose_stages(settings: Settings, network: Embedder, images: int, trainable:
         raise InputError(f"--{given[0].replace('_', '-')} is for a pretrained backbone, and this run's is builtin.")
     if settings.has_preview and (settings.init or not architecture.parts):
         raise InputError("--preview-size is for one of timm's vision transformers, and without --init.")
+    if (
+        settings.has_preview
+        and math.prod(parse_size(str(settings.preview_size))) >= architecture.width * architecture.height
+    ):
+        raise InputError(
+            f"--preview-size {settings.preview_size} must be smaller than --size, which is {settings.size}."
+        )
     if not (architecture.is_pretrained or given):
         return settings
     settings = _fill(settings, **plan_stages(settings, network, images, trainable, device))

@@ -109,9 +109,8 @@ class Learner:
         for layer, momentum in momenta.items():
             layer.momentum = momentum
 
-    def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> bool:
-        """Whether the network starts afresh, untrained, so that the costs and the baseline must too."""
-        return False
+    def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> None:
+        """Make the network ready to embed and to train."""
 
     def begins_stage(self, epochs_done: int) -> bool:
         """Whether epochs take another time from here on."""

@@ -49,6 +49,8 @@ def assign_roles(table: pd.DataFrame, settings: Settings) -> tuple[pd.Series, li
     notes = [f"Left out of validation: {cause}." for cause in causes]
     if known_before and not causes and held_out < wanted:
         notes.append(f"{held_out:,} identities are held out, not {wanted:,}, as the --init run trained on the others.")
+    if settings.val_fraction and not (roles == "val").any():
+        notes.append("There are too few identities to hold any out, so this run has no validation scores.")
     if len(in_test := table["path"][(roles == "test") & copies]):
         notes.append(f"Copies of training images in the test split: {len(in_test):,} ({some_of(in_test)}).")
     return roles, notes

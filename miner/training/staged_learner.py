@@ -54,24 +54,31 @@ class StagedLearner(Learner):
         # Position embeddings are resampled to the input's size, which not every device can do backwards.
         fixed = {id(each) for name, each in backbone.named_parameters() if name.endswith("pos_embed")}
         self._tuned = [w for w in weights_after(backbone, self._frozen) if w.requires_grad and id(w) not in fixed]
-        self._first_full_epoch = int(settings.has_preview)
-        self._tuning_from = max(settings.head_epochs or 0, self._first_full_epoch) if self._tuned else None
-        self.cycle = Cycle(self._first_full_epoch if self._tuning_from is None else self._tuning_from, self.cycle.end)
+        self._tuning_from = (settings.head_epochs or 0) if self._tuned else None
+        self.cycle = Cycle(self._tuning_from or 0, self.cycle.end)
         self._features: TakeFeatures | None = None
         self._tuning = False
         backbone.requires_grad_(False)
 
-    def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> bool:
-        starts_afresh = self._fits_head(epochs_done)
+    def preview_embeddings(self, labelled: pd.DataFrame) -> np.ndarray:
+        size = self._settings.preview_size
+        self._report(f"The first pairs are a preview, from {size} pixels. They are replaced before training starts.")
+        self.network.resized(parse_size(str(size)))
+        features = self._load_features(self._shrunk, labelled, fit=True, purpose=" for a preview")
+        embeddings = embed_features(self.network, features, np.arange(len(labelled)))
+        self.network.resized(parse_size(str(self._settings.size)))
+        return embeddings
+
+    def begin_epoch(self, epochs_done: int, labelled: pd.DataFrame) -> None:
         self._tuning = self._tuning_from is not None and epochs_done >= self._tuning_from
-        if starts_afresh or not (self._features or self._tuning):
-            self._load_features(epochs_done, labelled)
+        is_unchanged = not self._tuning or epochs_done == self._tuning_from
+        if is_unchanged and not self._features:
+            self._features = self._load_features(self._take, labelled, fit=self._fits_head(epochs_done))
         if self._tuning and not self._tuned[0].requires_grad:
             self._unfreeze(epochs_done)
-        return starts_afresh
 
     def begins_stage(self, epochs_done: int) -> bool:
-        return epochs_done in (0, self._first_full_epoch, self._tuning_from)
+        return epochs_done in (0, self._tuning_from)
 
     def embed(self, images: np.ndarray, progress: Progress, task: str) -> np.ndarray:
         if self._features:
@@ -84,37 +91,29 @@ class StagedLearner(Learner):
         if self._fits_head(epochs_done):
             self._ranks.on_rank_zero(lambda: self._whiten(labelled))
             self._share_weights()
-            for optimiser in self._optimisers.values():
-                optimiser.state.clear()
         if self._tuning:
             self._features = None
         return super().train(epochs_done, batches, labelled)
 
     def _fits_head(self, epochs_done: int) -> bool:
-        return epochs_done <= self._first_full_epoch and not self._settings.init
+        return not (epochs_done or self._settings.init)
 
-    def _load_features(self, epochs_done: int, labelled: pd.DataFrame) -> None:
-        settings, is_preview = self._settings, epochs_done < self._first_full_epoch
-        self.network.resized(parse_size(str(settings.preview_size if is_preview else settings.size)))
-        take = self._shrunk if is_preview else self._take
-        training = np.flatnonzero(labelled["role"] == "train")
+    def _load_features(self, take: TakePixels, labelled: pd.DataFrame, *, fit: bool, purpose: str = "") -> TakeFeatures:
+        """With `fit`, the parts and the head are first fitted to the training images, without their labels."""
+        training, loaded = np.flatnonzero(labelled["role"] == "train"), []
 
         def load() -> np.ndarray | None:
-            if is_preview:
-                self._report(f"Epoch 1 is a quick preview at {settings.preview_size} pixels. Epoch 2 starts afresh.")
-            if self._fits_head(epochs_done) and self.network.architecture.parts:
-                fit_parts(self.network, take, training, self._progress)
-            task = "Embedding for a preview" if is_preview else "Embedding"
-            self._features = load_features(self.network, take, len(labelled), self._progress, task).take
-            if self._fits_head(epochs_done):
-                sample = training[spread_evenly(len(training), MOST_FOR_AXES)]
-                start_from_principal_axes(self.network, self._features(sample))
-            return self._features(np.arange(len(labelled))) if self._ranks.size > 1 else None
+            if fit and self.network.architecture.parts:
+                fit_parts(self.network, take, training, self._progress, f"Finding the subject's parts{purpose}")
+            features = load_features(self.network, take, len(labelled), self._progress, f"Embedding{purpose}").take
+            loaded.append(features)
+            if fit:
+                start_from_principal_axes(self.network, features(training[spread_evenly(len(training), MOST_FOR_AXES)]))
+            return features(np.arange(len(labelled))) if self._ranks.size > 1 else None
 
-        features = self._ranks.on_rank_zero(load)
-        if features is not None and self._ranks.rank:
-            self._features = features.__getitem__
+        sent = self._ranks.on_rank_zero(load)
         self._share_weights()
+        return loaded[0] if loaded or sent is None else sent.__getitem__
 
     def _shrunk(self, images: np.ndarray) -> np.ndarray:
         shape, pixels = self.network.architecture, torch.from_numpy(self._take(images)).permute(0, 3, 1, 2)
@@ -156,10 +155,8 @@ class StagedLearner(Learner):
         self.network.eval()
 
     def _cycle_at(self, epochs_done: int) -> Cycle:
-        if epochs_done < self._first_full_epoch:
-            return Cycle(0, self._first_full_epoch)
         if self._tuning_from is not None and epochs_done < self._tuning_from:
-            return Cycle(self._first_full_epoch, min(self._tuning_from, self.cycle.end))
+            return Cycle(0, min(self._tuning_from, self.cycle.end))
         return self.cycle
 
     def _inputs(

@@ -70,8 +70,7 @@ def plan_stages(
     tuning_epochs = min(max(affordable_epochs(tuned), _FEWEST_TUNING_EPOCHS), _MOST_TUNING_EPOCHS) if tuned else 0
     epochs = (HEAD_EPOCHS if head_epochs is None else head_epochs) + tuning_epochs
     epochs = epochs if settings.epochs is None else settings.epochs
-    first_stage = min(epochs, head_epochs or 0) if tuned else epochs
-    can_preview = network.architecture.parts and not settings.init and first_stage > 1
+    can_preview = network.architecture.parts and not settings.init and epochs
     return {
         "freeze": "all" if not tuned else "none" if tuned == blocks else str(blocks - tuned),
         "head_epochs": head_epochs,

@@ -8,6 +8,7 @@ from miner.runs.settings import Settings, read_settings, write_settings
 from miner.runs.status import update_status
 
 _MOST_EPOCHS = 100_000
+_LEAST_HEAD_EPOCHS = 5
 _EPOCHS_AVERAGED = 3  # they hold one refresh
 
 
@@ -21,6 +22,9 @@ class TimeBudget:
         typed = read_settings(session.run.settings_file, automatic=False)
         # A head alone has learned what it can within its epochs.
         self._most = settings.epochs if typed.epochs is not None or settings.freeze == "all" else _MOST_EPOCHS
+        # The head's epochs cost little beside the pass that they follow, and the fourth refreshes what the pages show.
+        head_epochs = settings.epochs if settings.freeze == "all" else settings.head_epochs or 0
+        self._least = max(1, min(head_epochs, _LEAST_HEAD_EPOCHS))
         self._ends: list[float] = []  # of this stage's epochs
 
     @property
@@ -35,8 +39,10 @@ class TimeBudget:
             epoch_seconds = mean(after - before for before, after in zip(self._ends, self._ends[1:], strict=False))
             planned = epochs_done + max(0, int(left / epoch_seconds))
         elif left <= 0:
-            planned = max(epochs_done, 1 + settings.has_preview)  # a model at its full size, at the least
+            planned = max(epochs_done, self._least)
         planned = min(planned, self._most)
+        if epochs_done >= planned and planned < self._most:
+            self._session.report("note", f"The time budget of {settings.minutes:g} min allows no further epoch.")
         if planned != self._planned:
             self._planned, run = planned, self._session.run
             typed = read_settings(run.settings_file, automatic=False)

@@ -16,6 +16,7 @@ from miner.runs.settings import Settings
 from miner.training.dataset import Dataset
 from miner.training.learner import Learner
 from miner.training.recipes import RECIPES
+from miner.training.staged_learner import StagedLearner
 from miner.training.time_budget import TimeBudget
 
 # A network has collapsed when no coordinate of its embeddings varies by this much.
@@ -35,6 +36,8 @@ class Trainer:
         monitor, settings = self.monitor, self.settings
         assert settings.epochs is not None and settings.batch_size
         sampler = PairSampler(monitor, settings.batch_size, chained=RECIPES[settings.recipe].chained)
+        if settings.has_preview and not monitor.epochs_done:
+            self._preview()
         if settings.epochs == 0:
             self._refresh_if_due()
             self._save_checkpoint()
@@ -46,6 +49,16 @@ class Trainer:
             self._validate()
             monitor.end_epoch()
 
+    def _preview(self) -> None:
+        """Pairs from small images are on the pages while the full-size ones are embedded. Nothing trains on them."""
+        monitor, learner = self.monitor, self.learner
+        assert isinstance(learner, StagedLearner)
+        learner.loss.prepare_refresh()
+        monitor.refresh(learner.preview_embeddings(monitor.images))
+        monitor.next_epoch()
+        learner.begin_epoch(0, monitor.images)
+        monitor.discard_preview()
+
     def _planned_epochs(self) -> int:
         monitor, learner, budget, done = self.monitor, self.learner, self.budget, self.monitor.epochs_done
         if self.settings.minutes:
@@ -55,14 +68,14 @@ class Trainer:
 
     def _refresh_if_due(self) -> None:
         monitor = self.monitor
-        starts_afresh = self.learner.begin_epoch(monitor.epochs_done, monitor.images)
+        self.learner.begin_epoch(monitor.epochs_done, monitor.images)
         self._follow_noise_schedule()  # before the check, which may solve
-        if starts_afresh or monitor.refresh_due():
+        if monitor.refresh_due():
             self.learner.loss.prepare_refresh()
             embeddings = self._embed(np.arange(len(self.dataset.table)), "Embedding")
             monitor.refresh(embeddings)
-            if (starts_afresh or not monitor.epochs_done) and len(monitor.validation_items):
-                monitor.validate(embeddings[monitor.validation_items], untrained=True)
+            if not monitor.epochs_done and len(monitor.validation_items):
+                monitor.validate(embeddings[monitor.validation_items])  # the untrained model's scores
             self._follow_noise_schedule()
 
     def _follow_noise_schedule(self) -> None:

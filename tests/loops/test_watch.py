@@ -43,6 +43,21 @@ def test_a_loop_over_texts_is_an_ordinary_run(tmp_path):
     assert len(read_pairs(run, 3, "different")) == 24
 
 
+def test_a_discarded_preview_leaves_no_record(tmp_path):
+    with watch(tmp_path) as monitor:
+        run = Run.open(tmp_path)
+        monitor.refresh(-EMBEDDINGS[::-1])
+        monitor.next_epoch()
+        assert len(read_pairs(run, 1, "different")) == 24
+        monitor.discard_preview()
+        assert (read_status(run).epochs_mined, read_status(run).refreshes) == (0, 0)
+        loop(monitor)
+        with pytest.raises(InputError, match="before the first epoch"):
+            monitor.discard_preview()
+    assert read_refreshes(run)["reason"].tolist() == ["start"]
+    assert read_status(run).epochs_done == 1
+
+
 def test_the_loop_obeys_commands_and_verdicts(tmp_path):
     with watch(tmp_path, refresh_every=99) as monitor:
         run = Run.open(tmp_path)
@@ -153,24 +168,6 @@ def test_a_loop_can_record_all_that_the_built_in_trainer_does(tmp_path):
 def test_validation_is_positions_or_a_mask_of_any_type(validation, tmp_path):
     with watch(tmp_path, validation=validation) as monitor:
         assert np.flatnonzero(monitor.images["role"] == "val").tolist() == list(range(8))
-
-
-def test_a_fresh_start_replaces_the_baseline_and_the_best_epoch(tmp_path):
-    perfect = np.repeat(np.eye(7, 8), 4, axis=0)
-    with watch(tmp_path, validation=np.arange(8)) as monitor:
-        run, items = Run.open(tmp_path), monitor.validation_items
-        monitor.validate(perfect[items])
-        monitor.next_epoch()
-        with pytest.raises(InputError, match="between epochs"):
-            monitor.validate(perfect[items], untrained=True)
-        monitor.validate(perfect[items])
-        monitor.end_epoch()
-        assert read_status(run).best_epoch == 1
-        poor = monitor.validate(EMBEDDINGS[items], untrained=True)
-        assert read_baseline(run)["map_at_r"] == poor["map_at_r"] < 1 and read_status(run).best_epoch is None
-        monitor.next_epoch()
-        monitor.validate(EMBEDDINGS[items])
-    assert read_status(run).best_epoch == 2
 
 
 def test_a_ready_matrix_of_any_range_is_recorded_with_no_saturation(tmp_path):

@@ -8,6 +8,7 @@ import timm
 import torch
 from PIL import Image
 
+from miner.dashboard.queries.run_view import RunView
 from miner.data.catalog import load_catalog
 from miner.errors import InputError
 from miner.inference.gallery import run_gallery
@@ -21,7 +22,7 @@ from miner.model.whitening import start_from_principal_axes, start_from_whitenin
 from miner.progress import silent
 from miner.review.evidence import gather_evidence
 from miner.runs.forks import fork
-from miner.runs.history import read_epochs, read_refreshes
+from miner.runs.history import read_epochs, read_pairs, read_refreshes
 from miner.runs.launch import create_run
 from miner.runs.run import Run
 from miner.runs.session import Session, Stopped
@@ -30,6 +31,7 @@ from miner.runs.snapshots import read_snapshot
 from miner.runs.status import read_status
 from miner.training import stages
 from miner.training.auto_settings import choose_network
+from miner.training.staged_learner import StagedLearner
 from miner.training.time_budget import TimeBudget
 from miner.training.trainer import Trainer
 from tests.sample_data import quick_settings, train_here, write_timm_folder
@@ -69,11 +71,23 @@ def count_embedded(monkeypatch):
     return counts
 
 
-def test_only_the_last_blocks_train_and_the_preview_is_never_the_best(staged_run, vit):
+def test_only_the_last_blocks_train_and_the_preview_leaves_no_record(staged_run, vit):
     assert changed_blocks(staged_run, vit) == {"2"}
-    assert read_refreshes(staged_run)["first_epoch"].tolist() == [1, 2]
-    assert read_status(staged_run).best_epoch > 1
+    assert read_refreshes(staged_run)[["first_epoch", "reason"]].to_numpy().tolist() == [[1, "start"], [4, "stale"]]
     assert Model.load(staged_run, "cpu").network.architecture.width == 24
+
+
+def test_the_preview_is_on_the_pages_until_the_full_size_pass_is_done(settings, staged_run, tmp_path, monkeypatch):
+    def stop(*arguments):
+        raise Stopped
+
+    with monkeypatch.context() as patch:
+        patch.setattr(StagedLearner, "begin_epoch", stop)
+        run = train_here((tmp_path / "run", settings))
+    assert len(read_pairs(run, 1, "different")) == 90
+    assert RunView(run, read_status(run)).shows_preview
+    torch.testing.assert_close(last_weights(train_here(run)), last_weights(staged_run), rtol=0, atol=0)
+    assert not RunView(run, read_status(run)).shows_preview
 
 
 def test_a_frozen_backbone_stays_as_it_is_while_the_head_learns(settings, vit, tmp_path):
@@ -83,7 +97,7 @@ def test_a_frozen_backbone_stays_as_it_is_while_the_head_learns(settings, vit, t
     assert losses[-1] < 0.8 * losses[0]
 
 
-@pytest.mark.parametrize("stop_after", [1, 2, 3])
+@pytest.mark.parametrize("stop_after", [1, 3])
 def test_a_resume_at_any_stage_repeats_the_unbroken_run(stop_after, staged_run, settings, tmp_path, monkeypatch):
     planned = Trainer._planned_epochs
 
@@ -133,7 +147,7 @@ def test_a_changed_image_or_weight_gets_new_features_and_a_damaged_cache_is_made
 
 
 def test_suspects_rest_on_the_snapshot_that_knows_no_labels(staged_run):
-    evidence, untrained = gather_evidence(staged_run), read_snapshot(staged_run, 2).embeddings.astype(np.float32)
+    evidence, untrained = gather_evidence(staged_run), read_snapshot(staged_run, 1).embeddings.astype(np.float32)
     untrained -= untrained.mean(axis=0)
     untrained /= np.linalg.norm(untrained, axis=1, keepdims=True)
     np.testing.assert_allclose(evidence @ evidence.T, untrained @ untrained.T, atol=1e-3)
@@ -180,7 +194,7 @@ def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
     assert plan(750) == {"freeze": "1", "head_epochs": 20, "epochs": 23, "preview_size": "112x112"}
     assert plan(200) == {"freeze": "none", "head_epochs": 20, "epochs": 30, "preview_size": "none"}
     assert plan(5000, torch.device("cuda"))["freeze"] == plan(5000, minutes=600)["freeze"] == "none"
-    assert plan(5000, freeze="2", epochs=4) == {"freeze": "2", "head_epochs": 0, "epochs": 4, "preview_size": "none"}
+    assert plan(5000, freeze="2", epochs=4) == {"freeze": "2", "head_epochs": 0, "epochs": 4, "preview_size": "56x56"}
     assert plan(200, epochs=6)["head_epochs"] == 3
 
 
@@ -188,6 +202,7 @@ def test_the_plan_follows_the_budget_and_what_was_given(vit, monkeypatch):
     ("given", "cause"),
     [
         ({"freeze": "4"}, "has 3 blocks"),
+        ({"preview_size": "24"}, "must be smaller than --size"),
         ({"turns": 4, "size": "32x16"}, "needs a square --size"),
         ({"backbone": "builtin"}, "--freeze is for a pretrained backbone"),
         ({"backbone": "examples.own_backbone:build"}, "--preview-size is for"),
@@ -236,13 +251,13 @@ def test_a_time_budget_sets_the_epochs_from_their_length(tmp_path, monkeypatch):
     assert read_settings(run.settings_file).epochs == read_status(run).epochs_planned == 4
 
 
-def test_a_run_out_of_time_still_gives_a_full_size_model_and_its_fork_and_resume_go_by_epochs(settings, tmp_path):
+def test_a_run_out_of_time_still_trains_its_head_and_its_fork_and_resume_go_by_epochs(settings, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(TimeBudget, "used", 60)
         run = train_here((tmp_path / "run", replace(settings, epochs=None, minutes=0.5)))
-    assert (read_status(run).state, read_status(run).epochs_done, read_status(run).epochs_planned) == ("finished", 2, 2)
+    assert (read_status(run).state, read_status(run).epochs_done, read_status(run).epochs_planned) == ("finished", 3, 3)
     control = read_settings(fork(run, tmp_path / "control").settings_file)
-    assert (control.epochs, control.minutes) == (2, None)
+    assert (control.epochs, control.minutes) == (3, None)
     assert read_status(train_here(run, epochs=4)).epochs_done == 4
 
 

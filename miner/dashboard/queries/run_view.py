@@ -9,6 +9,7 @@ import pandas as pd
 from miner.dashboard.queries.costs import RefreshCosts
 from miner.runs.history import read_epochs, read_refreshes
 from miner.runs.run import Run, RunError
+from miner.runs.settings import read_settings
 from miner.runs.snapshots import read_snapshot, snapshot_written_at
 from miner.runs.status import Status
 from miner.runs.verdicts import read_labelled_images
@@ -56,6 +57,14 @@ class RunView:
     @property
     def has_mined(self) -> bool:
         return bool(self.status.epochs_mined or self.status.refreshes)
+
+    @property
+    def shows_preview(self) -> bool:
+        """Whether the pairs and costs are from small images, and will be replaced."""
+        status = self.status
+        if status.epochs_done or status.own_loop or not self.has_mined or not self.run.settings_file.exists():
+            return False
+        return read_settings(self.run.settings_file).has_preview
 
     @property
     def version(self) -> tuple[object, ...]:

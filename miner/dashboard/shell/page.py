@@ -16,9 +16,14 @@ from miner.dashboard.ui.callbacks import apply_changes
 from miner.dashboard.ui.components import asset, clickable, stylesheet
 from miner.dashboard.ui.epochs import pin_badge
 from miner.dashboard.ui.markup import Content, tag
-from miner.dashboard.ui.widgets import empty_state
+from miner.dashboard.ui.widgets import empty_state, notice
 from miner.dashboard.views import details
 from miner.runs.run import Run, runs_folder
+
+_PREVIEW = (
+    "These pairs and costs are from small copies of the photos and an untrained model. They are replaced once every "
+    "photo has been embedded at full size, and training starts then."
+)
 
 
 @contextmanager
@@ -43,6 +48,9 @@ def run_page(title: str, lead: str, *, has_epoch_picker: bool = False) -> Iterat
     details.show_opened(view)  # first, as Streamlit hides an open dialog until it is drawn again
     synthetic = tag("span.pm-badge", "Synthetic data") if view.status.synthetic else None
     with _body(title, lead, synthetic, None if has_epoch_picker else pin_badge(view), failures_of=view):
+        with st.container(key="optional-preview"):
+            if view.shows_preview:
+                notice("info", "Preview.", _PREVIEW)
         yield view
 
 

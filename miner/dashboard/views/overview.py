@@ -75,7 +75,9 @@ def headline(view: RunView, curves: Curves) -> list[Stat]:
     tiles = []
     for name in (name for name in SCORES if name in curves.scalars):
         scores = curves.scalars[name].dropna()
-        best = f"best {scores.max():.3f}, epoch {scores.idxmax()}"
+        best = (
+            f"best {scores.max():.3f}, epoch {scores.iloc[::-1].idxmax()}"  # the last of equals, as the checkpoint is
+        )
         detail, meaning = best, SCORE_HELP[name]
         if name == "precision_at_1" and (interval := precision_detail(view)):
             detail, meaning = interval, f"{meaning} So far: {best}. {INTERVAL_HELP}"
