@@ -31,13 +31,13 @@ def _pairs(seeds: int) -> dict[str, int]:
 
 
 _ON_SYLLABLES = Tuning("hangul-1500", 12, final_task="hangul-6000")
-_ON_OMNIGLOT = Tuning("omniglot", 12)
+_ON_OMNIGLOT, _ON_FLUKES = Tuning("omniglot", 12), Tuning("flukes", 24)
 _BEST = {**_pairs(3), LIBRARY: 3, GRAPH: 3}
 # Fewer identities get more passes, by the square root, as they get more epochs from `train`.
 BY_IDENTITIES = [
     Comparison("hangul-6000", 12, _BEST | {MEMORY: 1}, _ON_SYLLABLES),
-    Comparison("hangul-1500", 24, _pairs(1)),
-    Comparison("hangul-600", 36, _pairs(1)),
+    Comparison("hangul-1500", 24, _pairs(2)),
+    Comparison("hangul-600", 36, _pairs(2)),
     Comparison("hangul-150", 72, _pairs(1)),
 ]
 PLAN = [
@@ -46,8 +46,8 @@ PLAN = [
     Comparison("hangul-wrong", 12, _pairs(1)),
     Comparison("hangul-batch-32", 12, _pairs(1)),
     Comparison("han", 12, _pairs(1)),
-    Comparison("whales", 12, _pairs(1)),
+    Comparison("whales", 12, _pairs(2) | {GRAPH: 2}, _ON_FLUKES),
     Comparison("omniglot", 24, _BEST, _ON_OMNIGLOT),
-    Comparison("flukes", 48, _BEST | {"classic": 1}, Tuning("flukes", 24)),
+    Comparison("flukes", 48, _BEST | {"classic": 1}, _ON_FLUKES),
     Comparison("cows", 12, _pairs(2) | {LIBRARY: 2}, _ON_OMNIGLOT),
 ]
