@@ -27,6 +27,11 @@ LEAST_NEW_FRACTION = 0.25
 # Another gallery is a better guide than the run's validation if it has this many identities to look up.
 _FEWEST_GALLERY_IDENTITIES = 10
 _MOST_GALLERY_QUERIES = 5000
+_FEWEST_TO_TRUST = 5
+_FEW_IDENTITIES = (
+    "So few identities make a poor guide, and many known individuals may be called new: check the second match too, "
+    "or set --threshold."
+)
 
 
 @dataclass(frozen=True)
@@ -155,6 +160,7 @@ def _measured(value: float, opening: str, lookups: Lookups | None, separates: bo
         f"On {lookups.basis}, it calls {rates.false_new:.0%} of known individuals new (false new; 95% interval "
         f"{new[0]:.0%} to {new[1]:.0%}), and gives {rates.false_match:.0%} of strangers a name (false match; "
         f"{match[0]:.0%} to {match[1]:.0%}).",
+        _FEW_IDENTITIES if lookups.identities < _FEWEST_TO_TRUST else "",
         lookups.caveat,
         ""
         if separates
