@@ -18,11 +18,11 @@ def principal_axes(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return squares / len(rows), axes @ rows / squares.sqrt()[:, None] if is_wide else axes
 
 
-def start_from_principal_axes(network: Embedder, features: np.ndarray) -> None:
+def start_from_principal_axes(network: Embedder, features: np.ndarray, scale: float) -> None:
     """The embeddings then keep the backbone's own distances, as far as their length allows. It uses no labels."""
     rows = torch.from_numpy(features).float()
     mean = rows.mean(dim=0)
-    _set_head(network, rows, mean, _leading_axes(rows - mean, network.architecture.dimensions), scale=1)
+    _set_head(network, rows, mean, _leading_axes(rows - mean, network.architecture.dimensions), scale)
 
 
 def start_from_whitening(network: Embedder, features: np.ndarray, identities: np.ndarray, scale: float) -> None:

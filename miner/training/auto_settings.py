@@ -36,18 +36,17 @@ def choose_network(
 ) -> tuple[Settings, int]:
     """Settings with a backbone, a size and their augmentation, and the number of colour channels."""
     if initial:
-        settings = _fill(
-            settings, backbone=initial.backbone, size=f"{initial.width}x{initial.height}", turns=initial.turns
-        )
+        size, turns = f"{initial.width}x{initial.height}", initial.turns if initial.turns > 1 else None
+        settings = _fill(settings, backbone=initial.backbone, size=size, turns=turns)
         if settings.colour is not None and settings.orientations:
             return settings, initial.channels
     profile = profile_images(catalog)
     simple = catalog.synthetic or profile.bilevel or max(profile.width, profile.height) <= SMALL_IMAGE_SIDE
     if settings.backbone in (SMALL_BACKBONE, LARGE_BACKBONE) or not (settings.backbone or simple):
         is_square = not settings.size or len(set(parse_size(settings.size))) == 1
-        settings = _fill(settings, turns=4 if profile.lies_both_ways and is_square else 1)
+        settings = _fill(settings, turns=4 if profile.lies_both_ways and is_square else None)
         settings = _fill(settings, backbone=photo_backbone(settings, len(catalog.table), device))
-    settings = _fill(settings, backbone=BUILTIN_BACKBONE, turns=1)
+    settings = _fill(settings, backbone=BUILTIN_BACKBONE)
     short = (settings.epochs or _epochs_for(settings, len(catalog.table), device)) < _EPOCHS_TO_REORIENT
     # Drawings and glyphs have no lighting to ignore, and make as good a drawing any way up.
     orientations = 1 if settings.backbone != BUILTIN_BACKBONE or short else 8 if profile.bilevel else 2
@@ -69,27 +68,24 @@ def choose_stages(settings: Settings, network: Embedder, images: int, trainable:
     given = [name for name in ("freeze", "head_epochs") if getattr(settings, name) is not None]
     if given and architecture.source == "builtin":
         raise InputError(f"--{given[0].replace('_', '-')} is for a pretrained backbone, and this run's is builtin.")
-    if settings.has_preview and (settings.init or not architecture.parts):
-        raise InputError("--preview-size is for one of timm's vision transformers, and without --init.")
-    if (
-        settings.has_preview
-        and math.prod(parse_size(str(settings.preview_size))) >= architecture.width * architecture.height
-    ):
-        raise InputError(
-            f"--preview-size {settings.preview_size} must be smaller than --size, which is {settings.size}."
-        )
+    _check_preview(settings, architecture)
     if not (architecture.is_pretrained or given):
         return settings
     settings = _fill(settings, **plan_stages(settings, network, images, trainable, device))
-    blocks = len(backbone_blocks(network.backbone))
     # Memory grows with the pixels and the blocks that train. This keeps the default backbones' within about 4 GB.
-    pixels = architecture.width * architecture.height * architecture.turns
-    load = (
-        pixels
-        * (2 if settings.backbone == LARGE_BACKBONE else 1)
-        * (1 - frozen_blocks(settings, network.backbone) / blocks)
-    )
+    tuned_share = 1 - frozen_blocks(settings, network.backbone) / len(backbone_blocks(network.backbone))
+    width = 2 if settings.backbone == LARGE_BACKBONE else 1
+    load = architecture.width * architecture.height * architecture.turns * width * tuned_share
     return _fill(settings, batch_size=64 if load <= 180**2 else 32 if load <= 256**2 else 16)
+
+
+def _check_preview(settings: Settings, architecture: Architecture) -> None:
+    if not settings.has_preview:
+        return
+    if settings.init or not architecture.parts:
+        raise InputError("--preview-size is for one of timm's vision transformers, and without --init.")
+    if math.prod(parse_size(str(settings.preview_size))) >= architecture.width * architecture.height:
+        raise InputError(f"--preview-size {settings.preview_size} must be smaller than --size ({settings.size}).")
 
 
 def fine_tuning_lr(transformer: bool) -> float:

@@ -58,6 +58,7 @@ class StagedLearner(Learner):
         self.cycle = Cycle(self._tuning_from or 0, self.cycle.end)
         self._features: TakeFeatures | None = None
         self._tuning = False
+        self._head_scale = fine_tuning_lr(network.is_transformer) / HEAD_STEP
         backbone.requires_grad_(False)
 
     def preview_embeddings(self, labelled: pd.DataFrame) -> np.ndarray:
@@ -108,7 +109,8 @@ class StagedLearner(Learner):
             features = load_features(self.network, take, len(labelled), self._progress, f"Embedding{purpose}").take
             loaded.append(features)
             if fit:
-                start_from_principal_axes(self.network, features(training[spread_evenly(len(training), MOST_FOR_AXES)]))
+                sample = training[spread_evenly(len(training), MOST_FOR_AXES)]
+                start_from_principal_axes(self.network, features(sample), self._head_scale)
             return features(np.arange(len(labelled))) if self._ranks.size > 1 else None
 
         sent = self._ranks.on_rank_zero(load)
@@ -128,8 +130,7 @@ class StagedLearner(Learner):
         # Every identity gives its first two images before any gives a third.
         chosen = (groups.groupby(groups).cumcount().clip(lower=1) * len(groups) + groups).nsmallest(MOST_FOR_WHITENING)
         images = np.sort(chosen.index)
-        scale = fine_tuning_lr(self.network.is_transformer) / HEAD_STEP
-        start_from_whitening(self.network, self._features(images), pd.factorize(groups[images])[0], scale)
+        start_from_whitening(self.network, self._features(images), pd.factorize(groups[images])[0], self._head_scale)
 
     def _unfreeze(self, epochs_done: int) -> None:
         for weights in self._tuned:

@@ -144,6 +144,8 @@ def test_a_changed_image_or_weight_gets_new_features_and_a_damaged_cache_is_made
     assert load()[1] == 5
     network.backbone.whole_weight += 1
     assert load()[1] == 5
+    none = feature_cache.load_features(network, pixels.__getitem__, 0, silent)
+    assert feature_cache.embed_features(network, none.take, np.arange(0)).shape == (0, 256)
 
 
 def test_suspects_rest_on_the_snapshot_that_knows_no_labels(staged_run):
@@ -164,7 +166,7 @@ def test_whitening_removes_what_varies_within_identities(vit):
         embeddings = network.head(unseen).detach()
         return np.mean(identities[200:][(embeddings @ embeddings.T).fill_diagonal_(-1).argmax(1)] == identities[200:])
 
-    start_from_principal_axes(network, seen)
+    start_from_principal_axes(network, seen, scale=0.01)
     assert precision() < 0.5
     start_from_whitening(network, seen, identities[:200], scale=0.01)
     assert precision() == 1
@@ -215,7 +217,7 @@ def test_stages_that_cannot_be_are_refused(given, cause, settings, tmp_path):
 
 @pytest.mark.parametrize(
     ("sizes", "turns", "size"),
-    [([(200, 80), (80, 200)], 4, "280x280"), ([(160, 90), (90, 160), (160, 90)], 1, "322x182")],
+    [([(200, 80), (80, 200)], 4, "280x280"), ([(160, 90), (90, 160), (160, 90)], None, "322x182")],
 )
 def test_long_crops_that_lie_both_ways_are_turned_and_whole_photos_are_not(sizes, turns, size, tmp_path):
     for number, each in enumerate(sizes * 4):
