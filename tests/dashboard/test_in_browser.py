@@ -184,7 +184,10 @@ def test_the_matrix_zooms_to_numbers_and_a_click_shows_the_cell(visit, run):
     expect(tab.locator(".heatmap-label")).to_have_count(16 * 12)
     tab.wait_for_function(DRAWN)
 
-    tab.mouse.click(*plot_area(tab, "matrix")(13.5 / 16, 1.5 / 16))
+    tab.mouse.move(*plot_area(tab, "matrix")(13.5 / 16, 1.5 / 16))
+    tab.mouse.down()
+    tab.locator(".pm-plot").first.evaluate("chart => void Plotly.redraw(chart)")  # as a live run may, under the pointer
+    tab.mouse.up()
     expect(tab.get_by_text("Selected cell")).to_be_visible()
     expect(tab.locator(".pm-cell .pm-name")).to_have_text([ODD_NAMES[0], ODD_NAMES[3]])
     tab.mouse.move(*plot_area(tab, "matrix")(14.5 / 16, 2.5 / 16))

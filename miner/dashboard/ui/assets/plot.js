@@ -5,6 +5,8 @@ let library;
 // In pixels: a square chart takes the window's height, less what the page has above it.
 const [ABOVE_SQUARE, MIN_SQUARE_HEIGHT] = [305, 440];
 
+const SHORTEST_DRAG = 8; // pixels, as plotly has it
+
 const CONFIG = {
   displaylogo: false,
   showTips: false,
@@ -35,12 +37,18 @@ function sizeOf({ height, margin: { l, r, t, b } }, width) {
 }
 
 function listen(chart) {
-  // From the pointer's own position: the event's points are those of the last hover, which may lag behind a tap.
-  chart.on("plotly_click", ({ event }) => {
+  // Not plotly's own click, which needs a hover that a redraw has not cleared since.
+  chart.addEventListener("pointerdown", (down) => {
     const area = chart.querySelector(".nsewdrag").getBoundingClientRect();
+    const shares = [(down.clientX - area.left) / area.width, (area.bottom - down.clientY) / area.height];
+    if (down.button || shares.some((share) => share < 0 || share > 1)) return;
     const along = ({ range: [from, to] }, share) => from + share * (to - from);
-    const x = along(chart.layout.xaxis, (event.clientX - area.left) / area.width);
-    chart.report({ click: [x, along(chart.layout.yaxis, (area.bottom - event.clientY) / area.height)] });
+    const click = [along(chart.layout.xaxis, shares[0]), along(chart.layout.yaxis, shares[1])];
+    const released = (up) => {
+      const moved = Math.max(Math.abs(up.clientX - down.clientX), Math.abs(up.clientY - down.clientY));
+      if (moved < SHORTEST_DRAG) chart.report({ click });
+    };
+    window.addEventListener("pointerup", released, { once: true, capture: true });
   });
   chart.on("plotly_relayout", (change) => {
     if (!("xaxis.range[0]" in change || "yaxis.range[0]" in change)) return;
