@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import binomtest
 
 from miner.errors import InputError
 from miner.inference.gallery import Gallery, run_gallery
@@ -18,6 +17,7 @@ from miner.runs.files import read_cached, write_cached
 from miner.runs.history import read_images
 from miner.runs.lineage import training_images
 from miner.runs.verdicts import read_labelled_images
+from miner.scoring.intervals import wilson_interval
 from miner.scoring.metrics import Scorer
 from miner.scoring.protocols import Protocol
 from miner.scoring.thresholds import error_rates, fit_threshold
@@ -173,5 +173,5 @@ def _measured(value: float, opening: str, lookups: Lookups | None, separates: bo
 
 def _interval(rate: float, identities: int) -> tuple[float, float]:
     """Each identity counts as one trial, as its images tend to fail together."""
-    low, high = binomtest(round(rate * identities), identities).proportion_ci(method="wilson")
-    return min(float(low), rate), max(float(high), rate)
+    low, high = wilson_interval(round(rate * identities), identities)
+    return min(low, rate), max(high, rate)

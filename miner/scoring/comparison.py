@@ -18,7 +18,7 @@ from miner.scoring.validation_task import read_validation_task
 SATURATED = 0.95
 # With fewer, one run comes out ahead on every identity by chance alone more than one time in twenty.
 FEWEST_IDENTITIES = 6
-_RESAMPLES = 2000
+_RESAMPLES, _RESAMPLES_AT_ONCE = 2000, 100
 _MINING_SETTINGS = {"mode", "hardness", "solver", "solver_budget", "refresh_every"}
 _INCIDENTAL_SETTINGS = {"minutes", "preview_size", "seed", "device", "disk_budget_mb", "val"}
 
@@ -155,21 +155,14 @@ def _paired_results(runs: tuple[Run, Run], versions: list[int], epoch: int) -> l
 
 def _interval(leads: np.ndarray, sizes: np.ndarray) -> tuple[float, float]:
     """Of the mean lead per image. Identities are resampled whole, as their images go together."""
-    from scipy import stats  # slow to import
+    from scipy.special import ndtr, stdtrit  # slow to import, though far less so than scipy.stats
 
     # A percentile interval is too narrow for few identities. This is Hesterberg's expanded one.
     count = len(leads)
-    level = 2 * stats.norm.cdf(np.sqrt(count / (count - 1)) * stats.t.ppf(0.975, count - 1)) - 1
-    low, high = stats.bootstrap(
-        (leads, sizes),
-        lambda leads, sizes, axis: leads.sum(axis) / sizes.sum(axis),
-        paired=True,
-        n_resamples=_RESAMPLES,
-        batch=100,
-        confidence_level=level,
-        method="percentile",
-        rng=0,
-    ).confidence_interval
+    tail = ndtr(-np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.975))
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(count, size=(_RESAMPLES_AT_ONCE, count)) for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE))
+    low, high = np.quantile([leads[drawn].sum(axis=1) / sizes[drawn].sum(axis=1) for drawn in draws], [tail, 1 - tail])
     return float(low), float(high)
 
 

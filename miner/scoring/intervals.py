@@ -1,6 +1,15 @@
 """95% intervals of validation scores. An identity's images go together, so they count for less than their number."""
 
+from statistics import NormalDist
+
 import numpy as np
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Of the share of successes. `scipy.stats` has it too, but takes longer to import than most commands to run."""
+    z = NormalDist().inv_cdf(0.975)
+    middle, half = successes + z**2 / 2, z * (successes * (trials - successes) / trials + z**2 / 4) ** 0.5
+    return max(0.0, (middle - half) / (trials + z**2)), min(1.0, (middle + half) / (trials + z**2))
 
 
 def share_interval(hits: np.ndarray, identities: np.ndarray) -> tuple[float, float]:

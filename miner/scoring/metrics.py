@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from miner.mining.arrays import run_starts
 from miner.progress import Progress, silent
-from miner.scoring.protocols import Matches, Protocol, plan_protocol
+from miner.scoring.protocols import Matches
 from miner.scoring.ranking import (
     TOP,
     best_cells,
@@ -17,7 +18,7 @@ from miner.scoring.ranking import (
     top_identities,
 )
 
-__all__ = ["Protocol", "Scorer", "Scores", "plan_protocol"]
+_MOST_COUNTED_SINGLY = 8  # matches of one query; for more, sorting its row is faster
 
 
 @dataclass(frozen=True)
@@ -128,17 +129,24 @@ def _rank_matches(
     ranks = np.zeros(len(cells), np.int64)
     ranks[at[listed]] = np.nonzero(listed)[1] + 1
 
-    # The others are ranked by sorting no more of the row than lies above its worst match.
-    columns = columns.copy()
-    starts = np.searchsorted(rows, np.arange(len(best_columns) + 1))
-    for row in np.unique(rows[ranks == 0]):
-        unranked = starts[row] + np.flatnonzero(ranks[starts[row] : starts[row + 1]] == 0)
-        best_first = unranked[np.argsort(-values[unranked])]
-        columns[unranked], values[unranked] = columns[best_first], values[best_first]
-        whole_row, ordered = similarities[row].cpu().numpy(), -values[unranked]
-        rivals = np.sort(-whole_row[whole_row >= -ordered[-1]])
-        # Tied matches take the last places of their tie, one each.
-        tied_after = np.searchsorted(ordered, ordered, side="right") - np.arange(1, len(ordered) + 1)
-        ranks[unranked] = np.searchsorted(rivals, ordered, side="right") - tied_after
-    order = np.argsort(rows * (width + 1) + ranks, kind="stable")
-    return columns[order], values[order], ranks[order]
+    # The others need their whole row. Each row's come best first, and tied ones take the last places of their tie.
+    order = np.lexsort((-values, np.where(ranks > 0, ranks, width + 1), rows))
+    columns, values, ranks = columns[order], values[order], ranks[order]
+    unranked = np.flatnonzero(ranks == 0)
+    if len(unranked):
+        their_rows, their_values = rows[unranked], values[unranked]
+        for part in np.split(np.arange(len(unranked)), run_starts(their_rows)[1:]):
+            whole_row = similarities[int(their_rows[part[0]])].cpu().numpy()
+            ranks[unranked[part]] = _count_at_least(whole_row, their_values[part])
+        ties = run_starts(their_rows * (width + 1) + ranks[unranked])
+        sizes = np.diff(ties, append=len(unranked))
+        ranks[unranked] -= (ties + sizes - 1).repeat(sizes) - np.arange(len(unranked))
+    return columns, values, ranks
+
+
+def _count_at_least(row: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """How many of the row's cells reach each of the descending `bounds`."""
+    if len(bounds) <= _MOST_COUNTED_SINGLY:
+        return np.array([np.count_nonzero(row >= bound) for bound in bounds])
+    rivals = np.sort(row.compress(row >= bounds[-1]))
+    return len(rivals) - np.searchsorted(rivals, bounds)

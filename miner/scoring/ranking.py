@@ -10,8 +10,9 @@ import torch
 from miner.progress import Progress, silent
 
 TOP = 5
-_CELLS_PER_BLOCK = 2**24
-_CELLS_PER_IDENTITY = 16
+_CELLS_PER_BLOCK = 2**25
+_MOST_QUERIES_PER_BLOCK = 512  # more would not multiply faster, and would leave the processor's cache
+_CELLS_PER_IDENTITY = 8
 
 Views = tuple[np.ndarray, np.ndarray]  # the names of the queries' views, and of the gallery's
 
@@ -32,12 +33,17 @@ def similarity_blocks(
     Two images of different `views` get minus infinity. An image with no view is compared with all.
     """
     # One buffer: glibc does not reuse freed aligned blocks, so a new one each time would add up to the whole matrix.
-    buffer = gallery.new_empty(min(len(queries), max(1, _CELLS_PER_BLOCK // len(gallery))), len(gallery))
+    on_cpu, height = gallery.device.type == "cpu", min(len(queries), max(1, _CELLS_PER_BLOCK // len(gallery)))
+    buffer = gallery.new_empty(min(height, _MOST_QUERIES_PER_BLOCK) if on_cpu else height, len(gallery))
     codes, names = pd.factorize(np.concatenate([[""], *(views or ())]))  # no view is 0
     query_views, gallery_views = torch.from_numpy(codes[1:]).to(gallery.device).tensor_split([len(queries)])
     for start in range(0, len(queries), len(buffer) or 1):
         rows = torch.from_numpy(queries[start : start + len(buffer)]).to(gallery.device)
-        block, cosines = slice(start, start + len(rows)), torch.mm(rows, gallery.T, out=buffer[: len(rows)])
+        block, cosines = slice(start, start + len(rows)), buffer[: len(rows)]
+        if on_cpu:  # NumPy's BLAS is as fast as torch's on Intel's processors, and much faster on AMD's
+            np.matmul(rows.numpy(), gallery.numpy().T, out=cosines.numpy())
+        else:
+            torch.mm(rows, gallery.T, out=cosines)
         if len(names) > 2:
             own = query_views[block, None]
             cosines.masked_fill_((own != gallery_views) & (own != 0) & (gallery_views != 0), -torch.inf)
@@ -61,8 +67,27 @@ def rank_identities(
 
 def best_cells(similarities: torch.Tensor, identities: int) -> tuple[np.ndarray, np.ndarray]:
     """The values and columns of each row's largest cells, best first: usually enough to hold so many identities."""
-    values, columns = similarities.topk(min(_CELLS_PER_IDENTITY * identities, similarities.shape[1]))
+    count = min(_CELLS_PER_IDENTITY * identities, similarities.shape[1])
+    if similarities.device.type == "cpu":
+        return largest_cells(similarities.numpy(), count)
+    values, columns = similarities.topk(count)
     return values.cpu().numpy(), columns.cpu().numpy()
+
+
+def largest_cells(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `topk`, in one vectorised pass: a row's largest cells all lie in the groups with the largest maxima."""
+    height, width = matrix.shape
+    group_size = max(1, round((width / count / 4) ** 0.5))  # a candidate costs about four times a group
+    groups = width // group_size  # a group's cells are this far apart
+    grouped = groups * group_size
+    maxima = matrix[:, :grouped].reshape(height, group_size, groups).max(axis=1)
+    best_groups = np.argpartition(maxima, -count)[:, None, -count:]
+    in_groups = (best_groups + groups * np.arange(group_size)[:, None]).reshape(height, -1)
+    columns = np.hstack([in_groups, np.tile(np.arange(grouped, width), (height, 1))])
+    values = matrix.ravel().take(columns + width * np.arange(height)[:, None])
+    best = np.argpartition(values, -count)[:, -count:]
+    best = np.take_along_axis(best, np.argsort(-np.take_along_axis(values, best, 1), kind="stable"), 1)
+    return np.take_along_axis(values, best, 1), np.take_along_axis(columns, best, 1)
 
 
 def top_identities(

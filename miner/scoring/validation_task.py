@@ -13,7 +13,7 @@ from miner.names import BOX_COLUMNS
 from miner.runs.run import Run, RunError
 from miner.runs.status import read_status
 from miner.runs.verdicts import read_labelled_images
-from miner.scoring.protocols import plan_protocol
+from miner.scoring.protocols import validation_protocol
 
 _IMAGE = ["digest", *BOX_COLUMNS]  # a photo of two animals has two boxes
 _GROUPINGS = {"identity": "identities", "view": "views", "encounter": "encounters"}
@@ -52,7 +52,7 @@ def read_validation_task(run: Run, labels_version: int) -> ValidationTask:
 @lru_cache(maxsize=8)  # a page compares again at every epoch, and files may have to be read
 def _read(run: Run, uid: str, labels_version: int) -> ValidationTask:
     images = read_labelled_images(run, labels_version)
-    protocol = plan_protocol(images, images["role"] == "val", images["role"] == "train")
+    protocol = validation_protocol(images)
     used = images.iloc[np.union1d(protocol.queries, protocol.gallery)]
     digests = [_content(run, *image) for image in zip(used["digest"], used["root"], used["path"], strict=True)]
     used = used.assign(digest=digests).sort_values([*_IMAGE, "identity", "path"])

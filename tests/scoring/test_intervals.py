@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from miner.scoring.intervals import share_interval
+from miner.scoring.intervals import share_interval, wilson_interval
 
 
 @pytest.mark.parametrize("right", [0, 200])
@@ -29,3 +29,9 @@ def test_it_holds_the_true_share_19_times_in_20(identities):
         [share_interval(rng.random(len(codes)) < rng.beta(3, 1, identities)[codes], codes) for _ in range(1000)]
     )
     assert 0.94 < np.mean((intervals[:, 0] <= 0.75) & (intervals[:, 1] >= 0.75)) < 0.995
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(0, 1), (3, 10), (40, 40), (17, 900)])
+def test_wilsons_interval_is_scipys(successes, trials):
+    theirs = binomtest(successes, trials).proportion_ci(method="wilson")
+    assert wilson_interval(successes, trials) == pytest.approx(tuple(theirs))

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import torch
 
-from miner.scoring.ranking import place_of, precision_at_top, top_identities
+from miner.scoring.ranking import largest_cells, place_of, precision_at_top, top_identities
 from miner.scoring.thresholds import error_rates, fit_threshold
 
 
@@ -14,6 +14,16 @@ def test_identities_are_ranked_by_their_best_image():
     ranking = top_identities(torch.from_numpy(similarities), identities, 5)
     for row, nearest in zip(similarities, ranking.nearest, strict=True):
         assert nearest.tolist() == sorted(pd.Series(row).groupby(identities).idxmax(), key=lambda i: -row[i])[:5]
+
+
+@pytest.mark.parametrize("width", [7, 50, 1009, 20_011])
+def test_the_largest_cells_are_those_that_sorting_finds(width):
+    matrix = np.random.default_rng(0).normal(size=(30, width)).astype(np.float32)
+    matrix[0], matrix[1, -1], matrix[2, 3:], matrix[3] = np.arange(width), 9, -np.inf, matrix[3].round()
+    values, columns = largest_cells(matrix, 7)
+    assert np.array_equal(values, -np.sort(-matrix)[:, :7])
+    assert np.array_equal(values, np.take_along_axis(matrix, columns, 1))
+    assert all(len(set(row)) == 7 for row in columns)
 
 
 def test_the_threshold_parts_matches_from_impostors_and_rises_with_the_new_fraction():
