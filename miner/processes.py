@@ -22,6 +22,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from miner.errors import InputError
+from miner.garbage import collect_garbage_less_often
 from miner.progress import Progress
 
 Result = TypeVar("Result")
@@ -142,6 +143,7 @@ def _children(count: int, threads: int = 1) -> Iterator[tuple[list[Child], Threa
 
 def _serve(parent_id: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    collect_garbage_less_often()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the answers
     threading.Thread(target=_exit_with_parent, args=[parent_id], daemon=True).start()

@@ -1,5 +1,6 @@
 """The `pair-miner` command. Each action imports what it needs when it runs, so that the quick ones start quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -7,6 +8,7 @@ from typing import NoReturn
 
 from miner.cli.parser import build_parser
 from miner.errors import InputError, explain
+from miner.garbage import collect_garbage_less_often
 from miner.mining.cancelling import has_abandoned_work
 
 
@@ -17,9 +19,11 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected output on Windows is in a code page that lacks most names
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    collect_garbage_less_often()
     code = main()
     if has_abandoned_work():  # Python would wait for it
         os._exit(code)
+    gc.freeze()  # or exiting would search all of torch for garbage
     sys.exit(code)
 
 

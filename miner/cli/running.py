@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import wraps
-from pathlib import Path
 
 from miner.cli.console import note, print_csv, progress_bar
 from miner.data.words import count_of
@@ -23,13 +22,10 @@ from miner.runs.status import read_scalars, read_status
 
 def dashboard(arguments: Namespace) -> None:
     """Serve the dashboard."""
-    from streamlit.web import cli
+    from miner.dashboard.server import serve
 
     os.environ["PAIR_MINER_RUNS"] = str(arguments.runs.absolute() if arguments.runs else runs_folder())
-    package = Path(__file__).parents[1]
-    installed, in_clone = package / "site" / "app.py", package.parent / "app.py"
-    port = [] if arguments.port is None else ["--server.port", str(arguments.port)]
-    cli.main(["run", str(installed if installed.exists() else in_clone), *port], prog_name="streamlit")
+    serve([] if arguments.port is None else ["--server.port", str(arguments.port)])
 
 
 def _on_rank_zero(action: Callable[[Namespace], None]) -> Callable[[Namespace], None]:

@@ -14,10 +14,14 @@ const CONFIG = {
   modeBarButtons: [["toImage", "resetScale2d"]],
 };
 
-function load(source) {
-  return new Promise((onload, onerror) =>
-    document.head.append(Object.assign(document.createElement("script"), { src: source, onload, onerror })),
+async function load(source) {
+  // The server would compress the whole file anew for each tab, which takes longer than sending it. A range goes as it is.
+  const response = await fetch(source, { headers: { Range: "bytes=0-" } });
+  const src = URL.createObjectURL(await response.blob());
+  await new Promise((onload, onerror) =>
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror })),
   );
+  URL.revokeObjectURL(src);
 }
 
 // Figures name their colours as var(--name), so that they follow the theme as the rest of the page does.
