@@ -1,4 +1,7 @@
-"""Checkpoints as safetensors files: named groups of tensors, and JSON notes. Nothing is pickled."""
+"""Checkpoints as safetensors files: named groups of tensors, and JSON notes. Nothing is pickled.
+
+The network's weights that training has not touched are in one file beside them all, and the note `frozen` names them.
+"""
 
 import json
 from collections import defaultdict
@@ -13,7 +16,7 @@ from safetensors.torch import save
 
 from miner.model.network import Architecture, Embedder, restored_network
 from miner.outputs import replacing
-from miner.runs.run import Run, RunError
+from miner.runs.run import FROZEN_WEIGHTS, Run, RunError
 from miner.runs.status import read_status
 
 Tensors = Mapping[str, torch.Tensor]
@@ -32,12 +35,21 @@ class Checkpoint:
                 for key in stored.keys():  # noqa: SIM118 (not a dict)
                     group, _, name = key.partition("/")
                     groups[group][name] = stored.get_tensor(key).clone()  # lets go of the mapped file
-                return cls(groups, json.loads(stored.metadata()["notes"]))
+                notes = json.loads(stored.metadata()["notes"])
         except (OSError, SafetensorError) as error:
             raise RunError(f"The checkpoint {file} is missing or damaged ({error}).") from error
+        if frozen := notes.get("frozen"):
+            shared = cls.read(file.with_name(FROZEN_WEIGHTS)).groups["network"]
+            groups["network"] |= {name: shared[name] for name in frozen}
+        return cls(groups, notes)
+
+    def frozen_part(self) -> "Checkpoint":
+        return Checkpoint({"network": {name: self.groups["network"][name] for name in self.notes["frozen"]}}, {})
 
     def to_bytes(self) -> bytes:
         tensors = {f"{group}/{name}": each for group, members in self.groups.items() for name, each in members.items()}
+        for name in self.notes.get("frozen", ()):
+            del tensors[f"network/{name}"]
         return save(storable(tensors), {"notes": json.dumps(self.notes)})
 
     def write(self, file: Path) -> None:

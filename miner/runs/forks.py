@@ -67,6 +67,6 @@ def _copy_files(source: Run, control: Run) -> None:
         ) from error
     files = [file for epoch in range(status.epochs_done + 1) for file in source.epoch_files(epoch)]
     files += [source.snapshot_file(refresh) for refresh in range(1, status.refreshes + 1)]
-    for file in files:
-        with suppress(FileNotFoundError):  # a thinned snapshot, or an epoch without validation
+    for file in (*files, source.frozen_weights_file):
+        with suppress(FileNotFoundError):  # a thinned snapshot, an epoch without validation, or nothing frozen
             shutil.copyfile(file, control.folder / file.relative_to(source.folder))

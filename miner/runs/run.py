@@ -17,6 +17,7 @@ from miner.runs.migrations import FORMAT_VERSION, format_of, migrate
 
 # Until a new miner's first heartbeat, its creator vouches for it for this long.
 STARTUP_SECONDS = 20.0
+FROZEN_WEIGHTS = "frozen.safetensors"  # beside the checkpoints, which share it
 
 
 class RunError(InputError):
@@ -116,6 +117,10 @@ class Run:
 
     def snapshot_file(self, refresh: int) -> Path:
         return self.snapshots_folder / f"{refresh:06d}.npz"
+
+    @property
+    def frozen_weights_file(self) -> Path:
+        return self.checkpoints_folder / FROZEN_WEIGHTS
 
     def checkpoint_file(self, epoch: int, *, own_loop: bool = False) -> Path:
         return self.checkpoints_folder / f"{epoch:06d}.{'ckpt' if own_loop else 'safetensors'}"

@@ -94,6 +94,8 @@ class Learner:
         self._from_scratch = network.architecture.backbone == BUILTIN_BACKBONE
         self._optimisers = make_optimisers(self.network, self.loss, settings.lr, from_scratch=self._from_scratch)
         self._scaler = gradient_scaler(device)
+        self.is_resumed = False
+        self._ever_trained: set[str] = set()  # names of the network's weights, before this process
 
     @torch.no_grad()
     def settle_statistics(self, images: np.ndarray, check_cancel: CancelCheck = never_cancel) -> None:
@@ -179,6 +181,11 @@ class Learner:
         # Other people's models may hold layers that the forward pass never uses.
         return DistributedDataParallel(objective, find_unused_parameters=not self._from_scratch)
 
+    def untouched_weights(self) -> set[str]:
+        """The names of the network's weights that are as the run began. A weight that trains is never frozen again."""
+        weights = self.network.named_parameters(remove_duplicate=False)
+        return {name for name, each in weights if not each.requires_grad} - self._ever_trained
+
     def checkpoint(self) -> Checkpoint:
         groups = {
             "network": self.network.state_dict(),
@@ -190,6 +197,8 @@ class Learner:
 
     def restore(self, checkpoint: Checkpoint, epochs_done: int) -> None:
         """Take up a checkpoint's training state. A new number of epochs starts a new cycle from here."""
+        self.is_resumed = True
+        self._ever_trained = set(checkpoint.groups["network"]) - set(checkpoint.notes.get("frozen", ()))
         self.loss.load_state_dict(checkpoint.groups["loss"])
         for name, optimiser in self._optimisers.items():
             restore_optimiser(optimiser, checkpoint.groups[name])

@@ -1,6 +1,7 @@
 """The built-in training loop. It knows its run only through the public `Monitor`, and every rank runs it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from miner.mining.batches import Batch
 from miner.mining.pair_miner import PairMiner
 from miner.model.checkpoints import Checkpoint
 from miner.progress import silent
+from miner.runs.run import FROZEN_WEIGHTS
 from miner.runs.settings import Settings
 from miner.training.dataset import Dataset
 from miner.training.learner import Learner
@@ -102,7 +104,9 @@ class Trainer:
     def _check_health(self) -> None:
         network = self.learner.network
         sample = self.learner.embed(spread_evenly(len(self.dataset.table), 32), silent, "")
-        weights = [*network.state_dict().values(), *self.learner.loss.state_dict().values()]
+        untouched = self.learner.untouched_weights()
+        weights = [each for name, each in network.state_dict().items() if name not in untouched]
+        weights += self.learner.loss.state_dict().values()
         if not (torch.stack([each.isfinite().all() for each in weights]).all() and np.isfinite(sample).all()):
             fault = "diverged", "the loss is no longer a finite number"
         elif np.ptp(sample, axis=0).max() < COLLAPSED_SPREAD:
@@ -129,7 +133,15 @@ class Trainer:
 
     def _save_checkpoint(self) -> None:
         """Validation changes neither the weights nor the miner, so the file is written while it runs."""
-        self.monitor.save_checkpoint(lambda file: file.write_bytes(self._checkpoint().to_bytes()), background=True)
+        is_first = not (self.monitor.epochs_done or self.learner.is_resumed)
+
+        def write(file: Path) -> None:
+            checkpoint = self._checkpoint()
+            if is_first and checkpoint.notes["frozen"]:
+                checkpoint.frozen_part().write(file.with_name(FROZEN_WEIGHTS))
+            file.write_bytes(checkpoint.to_bytes())
+
+        self.monitor.save_checkpoint(write, background=True)
 
     def _checkpoint(self) -> Checkpoint:
         assert self.pair_miner
@@ -137,4 +149,5 @@ class Trainer:
         state.pop("matrix", None)  # a learned cost's n x n cells: a resume computes them again
         mining = {name: torch.from_numpy(array) for name, array in state.items()}
         used = {"seconds": self.budget.used} if self.budget else {}
-        return Checkpoint({**learned.groups, "miner": mining}, {**learned.notes, **used})
+        frozen = sorted(self.learner.untouched_weights() & learned.groups["network"].keys())
+        return Checkpoint({**learned.groups, "miner": mining}, {**learned.notes, **used, "frozen": frozen})

@@ -26,7 +26,7 @@ class Drift:
 
     @property
     def comparable(self) -> pd.Index:
-        """The epochs that show the trend. Costs from the training batches are of augmented images, so they run apart
+        """The epochs that show the trend. Costs from the training batches are often augmented, so they run apart
         from those of a full pass, and count only where there are too few passes."""
         passes = self.epochs.index[self.epochs["source"] == "pass"]
         return passes if len(passes) > 1 else self.epochs.index

@@ -14,8 +14,9 @@ from miner.data.words import count_of
 COST_HELP = "Cost: how unlike the model finds two images. A low cost between two identities makes a hard pair."
 FACTS_HELP = (
     "An impostor is an image of another identity. “2nd closest” is the right image's place among the left one's "
-    "impostors. “As augmented” marks a cost from the training batches, where images are distorted at random: it can "
-    "be far from the cost of the plain images. “Used” counts the epochs that trained on the pair."
+    "impostors. “From batches” marks a cost from the last epoch's training batches. The model was still changing, and "
+    "the images may have been augmented, so it can be far from the cost matrix's. “Used” counts the epochs that "
+    "trained on the pair."
 )
 
 
@@ -39,7 +40,7 @@ def image_label(row: Any, *more: Content) -> Html:
 def rank_text(pair: Any) -> str:
     """Where the right image of a row of `pairs.with_facts` stands among the left one's impostors."""
     if pair.closer < 0:
-        return "as augmented" if pair.from_batches else ""
+        return "from batches" if pair.from_batches else ""
     if pair.kind == "matching":
         return f"{count_of(pair.closer, 'impostor')} closer" if pair.closer else "no impostor closer"
     return f"{wording.ordinal(pair.closer + 1)} closest impostor" if pair.closer else "closest impostor"

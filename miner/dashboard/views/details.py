@@ -61,8 +61,8 @@ def _pair(view: RunView) -> None:
         f"were a {pair.kind} pair. The names shown include all your verdicts, even those that no epoch has used yet."
     )
     if wording.cost(as_mined.cost) != wording.cost(pair.cost):
-        known.append(f"{wording.cost(as_mined.cost)} as augmented in epoch {view.epoch}")
-        meaning += " It was mined at that second cost, from images that training had distorted at random."
+        known.append(f"{wording.cost(as_mined.cost)} from batches in epoch {view.epoch}")
+        meaning += " It was mined at that second cost, from the training batches, whose images may have been augmented."
     ask_about_opened_pair(view, a, b, (" · ".join(filter(None, known)), tooltip(meaning)))
     show_contradictions(view)
     with st.container(gap="xsmall"), explained():

@@ -69,7 +69,7 @@ def drift_stats(drift: Drift, epoch: int) -> list[Stat]:
 
 
 def drift_charts(drift: Drift, staleness: Staleness | None) -> list[Chart]:
-    hollow = " Hollow points: costs from the augmented training batches." * (len(drift.comparable) < len(drift.epochs))
+    hollow = " Hollow points: costs from the training batches." * (len(drift.comparable) < len(drift.epochs))
     shown = [
         Chart(
             "ridgeline",

@@ -57,7 +57,7 @@ def how_to_read(view: RunView, which: str) -> str:
     sentences = [
         f"{order} cost is hard. Click a pair to see it large, or a name for that identity.",
         "Harder ones may have been used up since the last refresh." * bool(which == "different" and is_later),
-        "These costs are of augmented images in the training batches, so they can be far from the cost matrix's."
+        "These costs are from the training batches, so they can be far from the cost matrix's."
         * (which != "matrix" and view.mined_on_newer_costs),
         "Ranks are left out, as this epoch's matrix is no longer kept, or is damaged."
         * bool(view.refresh and not view.costs),

@@ -26,7 +26,7 @@ METHOD = {
 }
 _COSTS_HELP = (
     "What the newest epoch's pairs were chosen on. A full pass embeds every image again with the model as it is. "
-    "The training batches give embeddings at no extra cost, but of augmented images, and up to an epoch old."
+    "The training batches give embeddings at no extra cost, but up to an epoch old, and with any augmentation."
 )
 
 
