@@ -60,7 +60,7 @@ def x_range(tab, name):
 def test_a_deep_link_opens_its_run_epoch_and_pair_on_a_fresh_server(visit, run):
     a, b, cost = next(read_pairs(run, 2, "different").itertuples(index=False))
     tab = visit(f"Hardest_pairs?run={run.name}&epoch=2&list=matching&pair={a}-{b}")
-    expect(tab.get_by_role("dialog")).to_contain_text(f"{cost:.3f} as augmented in epoch 2")
+    expect(tab.get_by_role("dialog")).to_contain_text(f"{cost:.3f} from batches in epoch 2")
     tab.keyboard.press("Escape")
     expect(tab).to_have_url(re.compile(r"epoch=2&list=matching$"))
     press(tab, "Copy link")
