@@ -1,17 +1,31 @@
 import os
+
+# The workers, and the miners that they start, share the cores. NumPy and torch read this when they are imported.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import gc
 import shutil
 import socket
-import subprocess
 import sys
 
-import psutil
 import pytest
 
+from miner.garbage import collect_garbage_less_often
 from miner.runs.run import Run
-from tests.sample_data import pair_miner, write_folder
+from tests.forking import Forked
+from tests.sample_data import train, write_folder
 
-# As the command does: tests share the cores with the miners that they start.
-os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports millions of objects that last to the end, so the garbage collector is to pass over them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        collect_garbage_less_often()
+        gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,21 +43,7 @@ def tiny_data(tmp_path_factory):
 def trained_run(tiny_data, tmp_path_factory):
     """A finished run of four epochs. Tests that change it take a copy."""
     folder = tmp_path_factory.mktemp("runs") / "trained"
-    pair_miner(
-        "train",
-        tiny_data,
-        "--run",
-        folder,
-        "--epochs",
-        4,
-        "--val-fraction",
-        0.25,
-        "--batch-size",
-        32,
-        "--device",
-        "cpu",
-    )
-    return Run.open(folder)
+    return train(folder, tiny_data, epochs=4, val_fraction=0.25, batch_size=32, size=None)
 
 
 @pytest.fixture
@@ -52,31 +52,32 @@ def run_copy(trained_run, tmp_path):
 
 
 @pytest.fixture
-def start_miner():
-    """Starts real processes, and kills any that outlive the test."""
+def start(tmp_path_factory):
+    """Starts a module in a real process, and kills any that outlives the test."""
     processes = []
 
-    def start(arguments):
-        output = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-        processes.append(subprocess.Popen(arguments, **output, start_new_session=True))
+    def start_process(module, *arguments, **variables):
+        processes.append(Forked(tmp_path_factory.mktemp("process") / "log", module, *arguments, **variables))
         return processes[-1]
 
-    yield start
+    yield start_process
     for process in processes:
-        if process.poll() is None:
-            for child in psutil.Process(process.pid).children(recursive=True):
-                child.kill()
-            process.kill()
-        process.communicate()
+        process.close()
 
 
 @pytest.fixture
-def torchrun(monkeypatch):
-    """Makes the command line for two gloo processes on loopback."""
+def gloo_port(monkeypatch):
+    """A free port for ranks to meet at, on loopback."""
     if sys.platform == "win32":
         pytest.skip("torchrun does not work on Windows")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    return lambda *arguments: [*launcher, f"--master-port={port}", *map(str, arguments)]
+        return server.getsockname()[1]
+
+
+@pytest.fixture
+def start_ranks(start, gloo_port):
+    """Starts two processes with the variables that torchrun sets. Its own would each import torch again."""
+    group = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2, "GROUP_RANK": 0, "TORCHELASTIC_RUN_ID": "none"}
+    group |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": gloo_port}
+    return lambda *arguments: [start(*arguments, RANK=rank, LOCAL_RANK=rank, **group) for rank in (0, 1)]

@@ -9,6 +9,7 @@ import time
 import numpy as np
 from PIL import Image
 
+from miner.cli import main
 from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.settings import Settings
@@ -96,6 +97,14 @@ def train_here(run, epochs=None):
     with Session(run) as session, planning_epochs(session, epochs):
         train_run(session)
     return run
+
+
+def train(folder, data, **flags):
+    """`pair-miner train` in this process. A flag of None is left to the miner."""
+    flags = {"size": 16, "val_fraction": 0, "device": "cpu"} | flags
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items() if value is not None]
+    assert main(["train", str(data), "--run", str(folder), *words]) == 0
+    return Run.open(folder)
 
 
 def quick_settings(data, **settings):

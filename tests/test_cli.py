@@ -15,6 +15,7 @@ from miner.runs.commands import send
 from miner.runs.history import read_epochs, read_refreshes
 from miner.runs.run import Run
 from miner.runs.status import read_status
+from tests.inference.commands import evaluated
 from tests.sample_data import command, pair_miner, pair_miner_json, wait_for_status
 
 
@@ -32,7 +33,7 @@ def test_status_and_pairs_of_a_finished_run(trained_run):
 
 
 def test_evaluate_says_which_checkpoint_and_owns_up_to_training_images(trained_run, tiny_data):
-    scores = pair_miner_json("evaluate", trained_run.folder, tiny_data)
+    scores = evaluated(trained_run, tiny_data)
     assert 0.3 < scores["map_at_r"] <= scores["precision_at_1"] <= 1
     assert (scores["images"], scores["identities"], scores["trained_on"]) == (120, 20, 90)
     assert scores["checkpoint"] == f"best (epoch {read_status(trained_run).best_epoch})"
@@ -89,16 +90,16 @@ def test_redirected_output_holds_any_name(tmp_path, monkeypatch):
     assert "鯨" in subprocess.check_output(command("inspect", tmp_path / "labels.csv", "--labels-only")).decode()
 
 
-def test_a_failed_download_names_the_offline_choice(tiny_data, tmp_path, monkeypatch):
+def test_a_failed_download_names_the_offline_choice(tiny_data, tmp_path, monkeypatch, start):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
-    result = pair_miner("train", tiny_data, "--run", tmp_path / "run", "--backbone", "resnet18.a1_in1k", expect=2)
-    assert "Cannot load the backbone resnet18.a1_in1k" in result.stderr and "--backbone builtin" in result.stderr
+    said = start("miner", "train", tiny_data, "--run", tmp_path / "run", "--backbone", "resnet18.a1_in1k").finish(2)
+    assert "Cannot load the backbone resnet18.a1_in1k" in said and "--backbone builtin" in said
 
 
-def test_a_running_miner_obeys_every_command(tiny_data, tmp_path, start_miner):
+def test_a_running_miner_obeys_every_command(tiny_data, tmp_path, start):
     folder = tmp_path / "run"
-    miner = start_miner(command("train", tiny_data, "--run", folder, "--epochs", 999, "--refresh-every", 30))
+    miner = start("miner", "train", tiny_data, "--run", folder, "--epochs", 999, "--refresh-every", 30, "--size", 16)
     wait_for_status(folder, lambda status: status.epochs_mined)
     run = Run.open(folder)
 
@@ -120,8 +121,8 @@ def test_a_running_miner_obeys_every_command(tiny_data, tmp_path, start_miner):
     assert (read_status(run).state, read_status(run).epochs_done) == ("paused", paused.epochs_done)
     epoch_after(["unpause"])
 
-    children = psutil.Process(miner.pid).children(recursive=True)
-    miner.send_signal(signal.SIGTERM)
+    children = miner.children()
+    psutil.Process(miner.pid).send_signal(signal.SIGTERM)
     assert miner.wait(60) == 0
     assert read_status(run).state == "stopped"
     assert not any(child.is_running() for child in children)

@@ -24,7 +24,6 @@ from miner.training.learner import Learner
 from tests.runs.format_fixture import FORMATS
 from tests.sample_data import (
     SOAK,
-    command,
     pair_miner,
     quick_settings,
     train_here,
@@ -34,7 +33,7 @@ from tests.sample_data import (
 )
 
 
-def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start_miner):
+def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start):
     rng = np.random.default_rng(0)
     kills_left = 50 if SOAK else 2
     while kills_left:
@@ -42,7 +41,7 @@ def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_
         arguments = ("train", "--config", trained_run.settings_file, "--run", folder)
         for epoch in sorted(rng.choice(3, min(kills_left, 2), replace=False)):
             resumes_from = read_status(Run.open(folder)).events if folder.exists() else 0
-            miner = start_miner(command(*arguments))
+            miner = start("miner", *arguments)
             wait_until(lambda: has_reached(folder, epoch, resumes_from))  # noqa: B023
             kill_during_a_write(miner, folder, rng)
             done = wait_for_status(folder, lambda now: not now.active).epochs_done
@@ -53,7 +52,7 @@ def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_
         run = Run.open(folder)
         if read_status(run).state != "finished":
             assert read_status(run).state == "failed"
-            pair_miner("resume", folder)
+            start("miner", "resume", folder).finish()
 
         for epoch in range(1, 5):
             assert read_partners(run, epoch).tobytes() == read_partners(trained_run, epoch).tobytes()
@@ -76,27 +75,26 @@ def kill_during_a_write(miner, folder, rng):
     else:
         time.sleep(rng.uniform(0, 0.15))
     miner.kill()
-    miner.wait()
 
 
 def stop_with(number, miner, folder):
     """Signal the whole group, as a terminal does. The miner must leave without waiting for its work."""
-    children = psutil.Process(miner.pid).children(recursive=True)
+    children = miner.children()
     os.killpg(miner.pid, number)
     assert (miner.wait(30), read_status(Run.open(folder)).state) == (0, "stopped")
-    assert "Traceback" not in miner.stderr.read()
+    assert "Traceback" not in miner.output()
     assert not psutil.wait_procs(children, timeout=5)[1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_solve_that_would_never_end(number, tmp_path, start_miner):
+def test_a_signal_ends_a_solve_that_would_never_end(number, tmp_path, start):
     data, folder = write_folder(tmp_path / "data", 105, 2), tmp_path / "run"
-    miner = start_miner(command("train", data, "--run", folder, "--solver", "lapjv", "--val-fraction", 0, "--size", 16))
+    miner = start("miner", "train", data, "--run", folder, "--solver", "lapjv", "--val-fraction", 0, "--size", 16)
 
     def suspend_the_solver():
         with suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(miner.pid).children():
+            for child in miner.children():
                 if "miner.processes" in child.cmdline():
                     child.suspend()
                     return True
@@ -108,14 +106,14 @@ def test_a_signal_ends_a_solve_that_would_never_end(number, tmp_path, start_mine
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-def test_ctrl_c_does_not_wait_for_a_download(tiny_data, tmp_path, start_miner, monkeypatch):
+def test_ctrl_c_does_not_wait_for_a_download(tiny_data, tmp_path, start, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as stalled_hub:
         stalled_hub.settimeout(120)
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{stalled_hub.getsockname()[1]}")
         monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "600")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-        miner = start_miner(command("train", tiny_data, "--run", tmp_path / "run", "--backbone", "some/model"))
+        miner = start("miner", "train", tiny_data, "--run", tmp_path / "run", "--backbone", "some/model")
         with stalled_hub.accept()[0]:
             stop_with(signal.SIGINT, miner, tmp_path / "run")
 
@@ -225,9 +223,9 @@ def test_running_out_of_memory_is_named_and_loses_nothing(exhausted, run_copy, m
 
 
 @pytest.mark.skipif(not SOAK, reason="set PAIR_MINER_SOAK=1")
-def test_400_epochs_keep_to_their_memory_and_their_disk_budget(tiny_data, tmp_path, start_miner):
+def test_400_epochs_keep_to_their_memory_and_their_disk_budget(tiny_data, tmp_path, start):
     folder = tmp_path / "run"
-    miner = start_miner(command("train", tiny_data, "--run", folder, "--epochs", 999, "--disk-budget-mb", 6))
+    miner = start("miner", "train", tiny_data, "--run", folder, "--epochs", 999, "--disk-budget-mb", 6)
     miner_process, used = psutil.Process(miner.pid), []
     for epoch in (100, 200, 300, 400):
         wait_for_status(folder, lambda status: status.epochs_done >= epoch)  # noqa: B023

@@ -77,8 +77,8 @@ def test_epochs_that_are_cut_short_stay_random_until_every_identity_has_been_see
     assert len(modes) == 8 and modes[:2] == ["random"] * 2 and modes[-1] == "lap"
 
 
-def test_two_processes_share_each_epoch_and_stop_together(torchrun, tiny_data, tmp_path, start_miner):
-    launcher = start_miner(torchrun("-m", "tests.callbacks.test_trainers", tiny_data, tmp_path))
+def test_two_processes_share_each_epoch_and_stop_together(start_ranks, tiny_data, tmp_path):
+    ranks = start_ranks("tests.callbacks.test_trainers", tiny_data, tmp_path)
     for name in ("hugging_face", "lightning"):
         wait_for_status(tmp_path / name, lambda status: status.epochs_done >= 2)
         run = Run.open(tmp_path / name)
@@ -86,7 +86,7 @@ def test_two_processes_share_each_epoch_and_stop_together(torchrun, tiny_data, t
         assert wait_for_status(tmp_path / name, lambda status: not status.active).state == "stopped"
         assert np.isfinite(read_results(run, 2)["different_cost"]).all()
         assert read_epochs(run)["images_seen"][2] <= 2.2 * 120
-    assert launcher.wait(120) == 0
+    assert [rank.wait() for rank in ranks] == [0, 0]
 
 
 def test_a_script_with_its_own_matrix_needs_no_torch(tmp_path):

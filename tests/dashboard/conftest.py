@@ -1,6 +1,5 @@
 import logging
 import os
-import subprocess
 import sys
 
 import pandas as pd
@@ -11,8 +10,9 @@ from miner.runs.launch import create_run
 from miner.runs.settings import Settings
 from miner.runs.status import read_status
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium
-from tests.dashboard.small_runs import ODD_NAMES, train
-from tests.sample_data import command, wait_until, write_folder
+from tests.dashboard.small_runs import ODD_NAMES
+from tests.forking import Forked
+from tests.sample_data import train, wait_until, write_folder
 
 
 @pytest.fixture(autouse=True)
@@ -47,22 +47,21 @@ def run(runs, labels):
 
 
 @pytest.fixture(scope="session")
-def paused_miner(runs, labels):
+def paused_miner(runs, labels, tmp_path_factory):
     settings = Settings(data=str(labels), size="16", epochs=100_000, refresh_every=5, device="cpu", hardness=0.5)
     run = create_run(runs / "live", settings)
-    process = subprocess.Popen(command("resume", run.folder))  # at full priority, so that the pages compete with it
+    process = Forked(tmp_path_factory.mktemp("live") / "log", "tests.dashboard.paced_miner", "resume", run.folder)
     try:
         wait_until(lambda: read_status(run).epochs_done >= 3 or not read_status(run).active)
         send(run, "pause")
         yield run
     finally:
-        process.kill()
-        process.wait()
+        process.close()
 
 
 @pytest.fixture
 def live(paused_miner):
-    """A real miner with very short epochs, training flat out. Between tests it is paused, to free the cores."""
+    """A real miner with very short epochs. Between tests it is paused, to free the cores."""
     send(paused_miner, "unpause")
     yield paused_miner
     send(paused_miner, "pause")
@@ -75,7 +74,7 @@ def own_runs(tmp_path, monkeypatch):
     return tmp_path / "runs"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import sync_playwright
 
@@ -89,7 +88,7 @@ def browser():
         chromium.close()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(browser, runs, run):
     with dashboard(runs, sys.executable, "-m", "tests.dashboard.held_server") as (address, _):
         yield address

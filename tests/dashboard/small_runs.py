@@ -2,12 +2,12 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from streamlit.testing.v1 import AppTest
 
 import miner
-from miner.cli import main
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.shell.navigation import PAGES
 from miner.runs.run import Run
@@ -17,13 +17,6 @@ ROOT = Path(__file__).parents[2]
 
 # Names that Markdown, HTML, plotly or a spreadsheet would act on. Every file system takes them in a label file.
 ODD_NAMES = ["<img src=x onerror=window.hit=1>", "**bold** [a](b) :red[c]", "=1+cmd|x", "<b>%{z}&amp;"]
-
-
-def train(folder, data, **flags):
-    flags = {"size": 16, "val_fraction": 0, "device": "cpu"} | flags
-    words = [word for name, value in flags.items() for word in (f"--{name.replace('_', '-')}", str(value))]
-    assert main(["train", str(data), "--run", str(folder), *words]) == 0
-    return Run.open(folder)
 
 
 def own_loop(folder, *, items=24, epochs=3, refresh_every=2, refresh=True, text="item", **miner_options):
@@ -46,11 +39,13 @@ def view_of(run, epoch=None):
 
 
 def open_page(script, app=None, **parameters):
-    """Run a page without a browser, in a new tab or in `app`'s. A new one takes longer than most pages."""
+    """Run a page without a browser, in a new tab or in `app`'s."""
     app = (app or AppTest.from_file(ROOT / "app.py", default_timeout=60)).switch_page(script)
     app.query_params.clear()
     app.query_params.update(parameters)
-    assert not app.run().exception
+    # A new tab searches every installed package for components, which takes longer than most pages.
+    with patch("importlib.metadata.distributions", list):
+        assert not app.run().exception
     return app
 
 

@@ -5,8 +5,8 @@ import pytest
 from miner.dashboard.views.advice import advise
 from miner.runs.session import Session
 from miner.runs.status import read_status
-from tests.dashboard.small_runs import html_of, open_page, own_loop, train, view_of
-from tests.sample_data import write_folder
+from tests.dashboard.small_runs import html_of, open_page, own_loop, view_of
+from tests.sample_data import train, write_folder
 
 STALE, SATURATED, TOO_HARD = "Costs are stale.", "Mining adds little.", "Pairs are too hard."
 SLOW = "The solver is the bottleneck."

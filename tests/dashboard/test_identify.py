@@ -9,7 +9,8 @@ import pytest
 from miner.dashboard.queries.identify import Matches, Photo, match_photos
 from miner.dashboard.views import identify
 from miner.runs.history import read_images
-from tests.dashboard.small_runs import train, view_of
+from tests.dashboard.small_runs import view_of
+from tests.sample_data import train
 
 
 def test_a_warning_names_the_users_files_and_no_flag(tiny_data, tmp_path):

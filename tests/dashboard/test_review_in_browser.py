@@ -16,8 +16,8 @@ from miner.runs.run import Run
 from miner.runs.status import read_status
 from miner.runs.verdicts import add_verdict, read_labelled_images, read_verdicts
 from tests.dashboard.browser import control, field, press, stop_miner
-from tests.dashboard.small_runs import ODD_NAMES, copy_of, train
-from tests.sample_data import wait_until, write_folder
+from tests.dashboard.small_runs import ODD_NAMES, copy_of
+from tests.sample_data import train, wait_until, write_folder
 
 COPIES = 3
 

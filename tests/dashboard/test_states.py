@@ -25,7 +25,8 @@ from miner.runs.settings import Settings
 from miner.runs.snapshots import thin_snapshots
 from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import stop_miner
-from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_every_page, open_page, own_loop, train
+from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_every_page, open_page, own_loop
+from tests.sample_data import train
 
 OVERVIEW, MATRIX, PAIRS = "app.py", "pages/10_Cost_matrix.py", "pages/20_Hardest_pairs.py"
 DRIFT, SOLVER = "pages/30_Drift.py", "pages/40_Solver.py"

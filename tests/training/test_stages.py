@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -263,10 +262,10 @@ def test_a_run_out_of_time_still_trains_its_head_and_its_fork_and_resume_go_by_e
     assert read_status(train_here(run, epochs=4)).epochs_done == 4
 
 
-def test_two_ranks_go_through_every_stage(tiny_data, vit, torchrun, tmp_path):
+def test_two_ranks_go_through_every_stage(tiny_data, vit, start_ranks, tmp_path):
     backbone = shutil.copytree(vit, tmp_path / "vit")
     flags = "--epochs", 4, "--head-epochs", 3, "--freeze", 2, "--preview-size", 16, "--size", 24, "--minutes", 60
-    command = torchrun("-m", "miner", "train", tiny_data, "--run-dir", tmp_path / "run", "--backbone", backbone, *flags)
-    result = subprocess.run([*command, "--device", "cpu"], capture_output=True, text=True, timeout=300)
-    assert result.returncode == 0, result.stderr[-3000:]
+    places = tiny_data, "--run", tmp_path / "run", "--backbone", backbone
+    for rank in start_ranks("miner", "train", *places, *flags, "--device", "cpu"):
+        rank.finish()
     assert changed_blocks(Run.open(tmp_path / "run"), vit) == {"2"}
