@@ -132,7 +132,7 @@ def _places(folders: list[str], splits_are_flat: bool, notes: list[str]) -> dict
 def _list_files(root: Path, skipped: dict[str, str], progress: Progress) -> tuple[list[str], list[str]]:
     images: list[str] = []
     others: list[str] = []
-    for count, path in enumerate(_walk(str(root), "", frozenset(), skipped)):
+    for count, path in enumerate(_walk(os.path.realpath(root), "", frozenset(), skipped)):
         if count % 5000 == 4999:
             progress("Listing images", 0, 1)  # how many there are is not known yet
         if count >= 2 * MAX_ROWS or len(images) >= MAX_ROWS:
@@ -142,24 +142,28 @@ def _list_files(root: Path, skipped: dict[str, str], progress: Progress) -> tupl
 
 
 def _walk(folder: str, prefix: str, above: frozenset[str], skipped: dict[str, str]) -> Iterator[str]:
-    """Relative paths of the visible files, following links but never round a loop."""
-    real = os.path.realpath(folder)
-    if real in above:
+    """Relative paths of the visible files, following links but never round a loop. `folder` has no link in it."""
+    if folder in above:
         return
     try:
         with os.scandir(folder) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+            entries = sorted((entry.name, entry.is_dir() and _resolved(entry)) for entry in listing)
     except OSError as error:
         if not prefix:
             raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
         skipped[prefix] = f"the folder cannot be read: {error.strerror}"
         return
-    for name, is_folder in entries:
+    for name, subfolder in entries:
         if name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES:
             continue
         if (printable := name.encode(errors="replace").decode()) != name:
             skipped[prefix + printable] = "its name is not valid Unicode"
-        elif is_folder:
-            yield from _walk(folder + os.sep + name, f"{prefix}{name}/", above | {real}, skipped)
+        elif subfolder:
+            yield from _walk(subfolder, f"{prefix}{name}/", above | {folder}, skipped)
         else:
             yield prefix + name
+
+
+def _resolved(entry: os.DirEntry[str]) -> str:
+    """Resolving every folder would take longer than listing it. Windows' junctions do not count as links."""
+    return os.path.realpath(entry) if entry.is_symlink() or os.name == "nt" else entry.path
