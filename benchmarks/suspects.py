@@ -1,11 +1,13 @@
 """How well `suspects` finds planted label errors, beside cleanlab, and what fixing them does to precision@1.
 
-python -m benchmarks.suspects WORK_FOLDER [--data FOLDER] [--seeds 3 4] [--epochs N] [--cleanlab] [--fix UNSEEN]
+python -m benchmarks.suspects WORK_FOLDER [--data FOLDER] [--seeds 3 4] [--cleanlab] [--fix UNSEEN] [TRAIN_FLAGS]
+python -m benchmarks.suspects WORK_FOLDER --clean [--data FOLDER] [TRAIN_FLAGS]
 
 It plants errors in a folder of identity folders, or else in fresh draws of the demo. Where those folders are grouped,
 as Omniglot's are by alphabet, split identities are counted again without the suspects that span two groups. --fix
 trains again with the errors that were found corrected, and scores both runs on UNSEEN (`demo` for unseen whales).
-Runs that WORK_FOLDER already holds are used again.
+--clean plants nothing, and counts what is called likely all the same. Other flags, such as --epochs, go to `train`.
+The network is the built-in one, unless they name a --backbone. Runs that WORK_FOLDER already holds are used again.
 """
 
 import argparse
@@ -134,18 +136,27 @@ def fixed_run(run: Run, right: pd.DataFrame, truth: PlantedTruth, flags: tuple) 
     return trained(corrected, run.folder.with_name("fixed"), "--images", read_images(run)["root"][0], *flags)
 
 
+def likely_on_clean_labels(data: Path | None, work: Path, flags: tuple) -> str:
+    run = trained(data or draw_demo(work / "data", UNSEEN_WHALES), work / "run", *flags)
+    images, counts = read_images(run), find_suspects(run).query("likely")["kind"].value_counts()
+    likely = ", ".join(f"{count} {kind}" for kind, count in counts.items()) or "none"
+    return f"{len(images):,} images of {images['identity'].nunique():,} identities | likely: {likely}"
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("work", type=Path)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[3])
-    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--clean", action="store_true")
     parser.add_argument("--cleanlab", action="store_true")
     parser.add_argument("--fix", metavar="UNSEEN")
-    arguments = parser.parse_args()
+    arguments, others = parser.parse_known_args()
     warnings.simplefilter("ignore")  # scikit-learn's, about small classes
-    flags = ("--epochs", arguments.epochs) if arguments.epochs else ()
-    name = arguments.data.name if arguments.data else "demo"
+    name, flags = arguments.data.name if arguments.data else "demo", tuple(others)
+    if arguments.clean:
+        print(f"{name} | {likely_on_clean_labels(arguments.data, arguments.work / f'{name}-clean', flags)}")
+        return
     unseen = draw_demo(arguments.work / "unseen", UNSEEN_WHALES) if arguments.fix == "demo" else arguments.fix
     for seed in arguments.seeds:
         work = arguments.work / f"{name}-{seed}"
