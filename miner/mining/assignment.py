@@ -12,10 +12,12 @@ from miner.mining.auction.compiling import compile_for
 from miner.mining.cancelling import CancelCheck, never_cancel, with_deadline
 from miner.mining.precision import SHRINK, CostsTooLarge
 from miner.mining.problem import Assignment, Problem, WarmStart
-from miner.mining.sources import StoredCosts
+from miner.mining.sources import EmbeddingCosts, StoredCosts
 from miner.names import SOLVERS
 
-__all__ = ["Assignment", "assign", "checked_solver", "solve"]
+__all__ = ["Assignment", "approximates", "assign", "checked_solver", "solve"]
+
+MOST_EXACT_ON_CPU, MOST_EXACT_ON_GPU = 20_000, 200_000
 
 
 def checked_solver(solver: str) -> str:
@@ -60,7 +62,19 @@ def solve(
     """The assignment, and what the next solve may start from. Raises OverBudget past `time_budget` seconds."""
     if solver == "lapjv" or (solver == "auto" and dense.suits(problem)):
         return dense.solve(problem, with_deadline(check_cancel, time_budget), insist_on_lapjv=solver == "lapjv"), None
-    compile_for(problem, check_cancel, solving=True)
+    roughly = approximates(problem, solver)
+    if warm and roughly == bool(len(warm.row_bounds)):  # The other solver's, from a saved state.
+        warm = None
+    compile_for(problem, check_cancel, solving=True, approximate=roughly)
+    from miner.mining.approximate import solve as approximate
     from miner.mining.auction import solve as auction
 
-    return auction.solve(problem, warm, with_deadline(check_cancel, time_budget))
+    return (approximate if roughly else auction).solve(problem, warm, with_deadline(check_cancel, time_budget))
+
+
+def approximates(problem: Problem, solver: str) -> bool:
+    """Whether `auto` finds reading every cost too slow here. A stored matrix has been paid for already."""
+    costs = problem.costs
+    if solver != "auto" or not isinstance(costs, EmbeddingCosts):
+        return False
+    return len(costs) > (MOST_EXACT_ON_CPU if costs.device is None else MOST_EXACT_ON_GPU)

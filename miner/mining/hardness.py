@@ -34,6 +34,11 @@ def noise_level(row_key: Any, column_key: Any) -> Any:
     return (((mixed ^ (mixed >> 15)) * 0x297A2D39) & 0xFFFFFFFF) >> 8
 
 
+def usual_rank(impostors: Any, hardness: float) -> Any:
+    """The median rank of a partner that `hardness` aims at, for an image with so many impostors."""
+    return (impostors / 2) ** (1 - hardness) * _NOISE_FREE_RANK**hardness
+
+
 def noise_width(sample: np.ndarray, hardness: float) -> float:
     """The width of uniform noise that moves the median partner's rank geometrically from n / 2 to the noise-free one.
 
@@ -69,7 +74,7 @@ class _RankModel:
 
     def is_harder(self, width: float, hardness: float) -> bool:
         """Whether most partners lie within the rank that `hardness` aims at."""
-        target = (self._allowed / 2) ** (1 - hardness) * _NOISE_FREE_RANK**hardness
+        target = usual_rank(self._allowed, hardness)
         # The winner is equally likely to be any of the cells whose own cost is below the winning noisy cost.
         within_target = np.minimum(1, target / np.minimum(self._ranks, self._allowed))
         reached = -np.diff(np.exp(-self._depths / width), axis=1, append=0)

@@ -45,15 +45,16 @@ class EpochPairs:
     matching_costs: np.ndarray  # (m,) float32, free of noise. NaN before the first refresh.
     different_costs: np.ndarray
     mode: str  # What made the different pairs: "lap" or "random".
-    solver: str  # "auction", "lapjv", "scipy" or "random"
+    solver: str  # "auction", "lapjv", "scipy", "approximate" or "random"
     seconds: float
-    gap: float  # No assignment's total, noise included, is lower by more than this.
-    scans: float  # Rows and columns of the costs read, divided by m.
+    gap: float  # No assignment's total, noise included, is lower by more than this. Infinite if there is no proof.
+    scans: float  # Costs read, divided by m squared.
     sat_out: int  # The surplus of an identity that holds over half of the images.
     fallback: str | None  # Why an epoch in lap mode got random pairs.
     hardness: float  # The miner's, when the epoch was solved.
     source: str  # Of the costs: "pass" for the last refresh's own, or "batches" for those that `update` has renewed.
     random_costs: np.ndarray  # Of about m different pairs drawn at random, from the same source.
+    estimated_gap: float | None = None  # Only from the approximate solver: by exact scans of some rows.
 
 
 class PairMiner:
@@ -248,6 +249,7 @@ class PairMiner:
             latest.embeddings,
             self._trainable,
             checkpoint or never_cancel,
+            self._solver,
             fit_range=self.metric == "custom",
             for_auction=latest.is_unused and self._mode == "lap" and self._hardness == 1 and self._solver != "lapjv",
         )
@@ -341,6 +343,7 @@ class PairMiner:
             hardness=hardness,
             source="batches" if renewed else "pass",
             random_costs=_pair_costs(costs, active[allowed], active[drawn[allowed]]),
+            estimated_gap=solved.estimated_gap if solved else None,
         )
 
     def _inputs(self) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Overlay:
     used: np.ndarray  # (n, k) int32: the columns masked in each row, padded with the row's own number. Symmetric.
     noise_keys: tuple[np.ndarray, np.ndarray]  # (n,) uint32 for the rows, and for the columns.
     noise_step: np.float32  # What one level of noise adds to a cost.
+    usual_rank: float = 1.0  # Of a partner among its row's costs, which is what the noise was set by.
 
     @staticmethod
     def of(exclusions: Exclusions) -> "Overlay":
@@ -30,11 +31,16 @@ class Overlay:
     def transposed(self) -> "Overlay":
         return replace(self, noise_keys=self.noise_keys[::-1])
 
+    def noise(self, rows: np.ndarray, columns: Any) -> np.ndarray | np.float32:
+        """What is added to the costs of these cells. The two broadcast."""
+        if not self.noise_step:
+            return self.noise_step
+        return self.noise_step * noise_level(self.noise_keys[0][rows], self.noise_keys[1][columns]).astype(np.float32)
+
     def apply(self, block: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Adds the noise and forbids the cells in `block`, which holds these rows of the costs, and returns it."""
         if self.noise_step:
-            levels = noise_level(self.noise_keys[0][rows, None], self.noise_keys[1])
-            block += self.noise_step * levels.astype(np.float32)
+            block += self.noise(rows[:, None], slice(None))
         block[self.exclusions.forbids(rows[:, None], slice(None))] = np.inf
         np.put_along_axis(block, self.used[rows], np.inf, axis=1)
         return block
@@ -61,9 +67,10 @@ class Problem:
 class Assignment:
     columns: np.ndarray  # (n,) int64: row i takes columns[i].
     total: float
-    gap: float  # No assignment costs less than total - gap.
-    solver: str  # "auction", "lapjv" or "scipy"
-    scans: float  # Rows and columns read, divided by n.
+    gap: float  # No assignment costs less than total - gap. Infinite where there is no proof.
+    solver: str  # "auction", "lapjv", "scipy" or "approximate"
+    scans: float  # Cells read, divided by n squared.
+    estimated_gap: float | None = None  # Only where there is no proof: from exact scans of some rows.
 
 
 class WarmStart(NamedTuple):
@@ -72,6 +79,6 @@ class WarmStart(NamedTuple):
     starts: np.ndarray
     columns: np.ndarray
     costs: np.ndarray
-    row_bounds: np.ndarray
+    row_bounds: np.ndarray  # Both empty after an approximate search, which gives none.
     column_bounds: np.ndarray
     prices: np.ndarray  # Empty if there has only been a scan, and no solve.

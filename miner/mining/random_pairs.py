@@ -37,7 +37,7 @@ def different_partners(exclusions: Exclusions, rng: np.random.Generator, check_c
         _swap_at_random(partners, exclusions, rng)
     else:  # They leave so few assignments that it takes a solver to find one.
         costs = EmbeddingCosts(unit_rows(rng.normal(size=(size, 16))), "cosine", None)
-        partners = solve(Problem(costs, Overlay.of(exclusions)), "auto", None, check_cancel, None)[0].columns
+        partners = solve(Problem(costs, Overlay.of(exclusions)), "auction", None, check_cancel, None)[0].columns
     for _ in range(_MIXING_ROUNDS):
         _swap_at_random(partners, exclusions, rng)
     return partners

@@ -9,7 +9,7 @@ from miner.mining.arrays import spread_evenly
 from miner.mining.assignment import solve
 from miner.mining.cancelling import CancelCheck
 from miner.mining.errors import Infeasible
-from miner.mining.hardness import NOISE_LEVELS, SAMPLED_ROWS, noise_width
+from miner.mining.hardness import NOISE_LEVELS, SAMPLED_ROWS, noise_width, usual_rank
 from miner.mining.participants import Exclusions
 from miner.mining.problem import Assignment, Overlay, Problem, WarmStart
 from miner.mining.sources import Costs, EmbeddingCosts, PrecomputedCosts
@@ -78,7 +78,8 @@ class Refresh:
         else:
             warm, noise_step = None, _noise_step(costs, exclusions, hardness)
         row_keys, column_keys = (keys[active] for keys in self._noise_keys)
-        overlay = Overlay(exclusions.tightened(), self._used_among(active), (row_keys, column_keys), noise_step)
+        rank = usual_rank(len(active), hardness)
+        overlay = Overlay(exclusions.tightened(), self._used_among(active), (row_keys, column_keys), noise_step, rank)
         try:
             result, warm = solve(Problem(costs, overlay), solver, warm, check_cancel, time_budget)
         except Infeasible as error:

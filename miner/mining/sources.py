@@ -62,7 +62,8 @@ class EmbeddingCosts:
         return len(self.units)
 
     def take(self, positions: np.ndarray) -> "EmbeddingCosts":
-        return replace(self, units=self.units[positions])
+        """`positions` are sorted and distinct."""
+        return self if len(positions) == len(self) else replace(self, units=self.units[positions])
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
         return unit_block_costs(self.units[rows], self.units, self.metric)

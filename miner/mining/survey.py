@@ -1,22 +1,23 @@
 """A summary of the whole cost matrix whose size is linear in the number of images."""
 
-import threading
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from miner.mining import dense
-from miner.mining.arrays import is_tensor, run_starts, slices, spread_evenly
+from miner.mining.arrays import run_starts, slices, spread_evenly
+from miner.mining.assignment import approximates
 from miner.mining.auction.compiling import compile_for
 from miner.mining.cancelling import CancelCheck
+from miner.mining.costs import unit_rows
 from miner.mining.histograms import BINS, UNIT_RANGE, CostRange, bin_edges, count_costs, fitted_range
 from miner.mining.ordering import look_alike_order
 from miner.mining.participants import TrainableImages
+from miner.mining.pictures import Picture
 from miner.mining.problem import Overlay, Problem, WarmStart
 from miner.mining.sources import CELLS_AT_ONCE, Costs, EmbeddingCosts, PrecomputedCosts
 
-PICTURE_SIZE = 512
 NEAREST = 8
 _COUNTED_CELLS, _FEWEST_COUNTED_ROWS = 2**22, 64
 _COUNTED_MATCHES = 2**17
@@ -36,6 +37,7 @@ class CostSurvey:
     matching_counts: np.ndarray  # Same-identity cells off the diagonal. Past 131,072, an even sample scaled up.
     nearest: np.ndarray  # (n, 8) int32 cheapest allowed impostors of each image, padded with -1.
     nearest_costs: np.ndarray  # (n, 8) float32, padded with inf.
+    approximate: bool = False  # The pictures and the nearest impostors are the least that a search found.
 
     @property
     def edges(self) -> np.ndarray:
@@ -48,6 +50,7 @@ def survey(
     embeddings: np.ndarray | None,
     trainable: TrainableImages,
     check_cancel: CancelCheck,
+    solver: str,
     *,
     fit_range: bool,
     for_auction: bool,
@@ -57,15 +60,21 @@ def survey(
     identities, overlay = trainable.identities[active], Overlay.of(trainable.exclusions.take(active))
     problem = Problem(costs.take(active), overlay)
     identity_order = np.argsort(identities, kind="stable")
-    features = _cost_profiles(problem.costs, overlay) if embeddings is None else embeddings[active]
+    if isinstance(problem.costs, EmbeddingCosts):
+        features = problem.costs.units
+    else:
+        features = unit_rows(_cost_profiles(problem.costs, overlay) if embeddings is None else embeddings[active])
     order = look_alike_order(features, identities, identity_order, check_cancel)
-    pictures = _Picture(order), _Picture(identity_order)
+    pictures = Picture(order), Picture(identity_order)
     nearest = np.full((len(trainable.identities), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
     for_auction = for_auction and not dense.suits(problem) and overlay.exclusions.tightened() is overlay.exclusions
-    cells, cell_costs, warm = _scan(problem, order, pictures, check_cancel, for_auction=for_auction)
-    nearest[active[order]] = np.where(cell_costs < np.inf, active[cells], -1)
-    nearest_costs[active[order]] = cell_costs
+    if approximate := approximates(problem, solver):
+        rows, cells, cell_costs, warm = _search(problem, pictures, check_cancel)
+    else:
+        rows, (cells, cell_costs, warm) = order, _scan(problem, order, pictures, check_cancel, for_auction=for_auction)
+    nearest[active[rows]] = np.where(cell_costs < np.inf, active[cells], -1)
+    nearest_costs[active[rows]] = cell_costs
     matching, matching_cells = _sample_matching(problem.costs, identities, order)
     cost_range = UNIT_RANGE
     if fit_range:
@@ -80,8 +89,9 @@ def survey(
         matching_counts=_scaled(count_costs(matching, cost_range), matching_cells / len(matching)),
         nearest=nearest,
         nearest_costs=nearest_costs,
+        approximate=approximate,
     )
-    return result, warm
+    return result, warm if for_auction else None
 
 
 def _sampled_rows(costs: Costs, overlay: Overlay) -> np.ndarray:
@@ -98,33 +108,24 @@ def _cost_profiles(costs: Costs, overlay: Overlay) -> np.ndarray:
     return profiles - profiles.mean(axis=0)
 
 
-class _Picture:
-    """The least cost in each block of a matrix whose rows and columns are put in `order`."""
+def _search(
+    problem: Problem, pictures: tuple[Picture, ...], check_cancel: CancelCheck
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, WarmStart]:
+    """In place of `_scan`. It also returns the rows, in an order of its own."""
+    compile_for(problem, check_cancel, solving=True, approximate=True)
+    from miner.mining.approximate.solve import first_search
 
-    def __init__(self, order: np.ndarray) -> None:
-        side = min(len(order), PICTURE_SIZE)
-        blocks = np.arange(len(order)) * side // len(order)
-        self._order, self._starts, self._blocks = order, run_starts(blocks), blocks[np.argsort(order)]
-        self._lock = threading.Lock()  # A stored matrix is scanned by several threads.
-        self.least = np.full((side, side), np.inf, np.float32)
-
-    def add(self, rows: np.ndarray, costs: Any) -> None:
-        starts = run_starts(self._blocks[rows])
-        if is_tensor(costs):
-            import torch
-
-            columns = torch.tensor(self._blocks, device=costs.device).expand_as(costs)
-            pooled = costs.new_full((len(rows), len(self.least)), np.inf).scatter_reduce_(1, columns, costs, "amin")
-            pooled = np.minimum.reduceat(pooled.cpu().numpy(), starts)
-        else:  # Down the rows first: that is vectorised, and leaves far fewer cells to put in order.
-            runs = np.stack([run.min(axis=0) for run in np.split(costs, starts[1:])])
-            pooled = np.minimum.reduceat(runs.take(self._order, axis=1), self._starts, axis=1)
-        with self._lock:
-            np.minimum.at(self.least, self._blocks[rows[starts]], pooled)
+    assert isinstance(problem.costs, EmbeddingCosts) and problem.overlay
+    found, warm = first_search(problem, check_cancel)
+    for picture in pictures:
+        picture.add_cells(*found)
+        picture.add_sample(problem.costs, problem.overlay.exclusions, check_cancel)
+    nearest = np.argsort(found.costs, kind="stable")[:, :NEAREST]
+    return found.rows, *_reordered(nearest, found.cells, found.costs), warm
 
 
 def _scan(
-    problem: Problem, rows: np.ndarray, pictures: tuple[_Picture, ...], check_cancel: CancelCheck, *, for_auction: bool
+    problem: Problem, rows: np.ndarray, pictures: tuple[Picture, ...], check_cancel: CancelCheck, *, for_auction: bool
 ) -> tuple[np.ndarray, np.ndarray, WarmStart | None]:
     """The one pass over the matrix. It fills the pictures, and returns each row's nearest cells and their costs."""
     compile_for(problem, check_cancel, solving=for_auction)
@@ -134,7 +135,7 @@ def _scan(
 
     def add_to_pictures(rows: np.ndarray, costs: Any) -> None:
         for picture in pictures:
-            picture.add(rows, costs)
+            picture.add_rows(rows, costs)
 
     count = shortlist_length(len(rows)) if for_auction else NEAREST
     found = Scanner(problem, check_cancel, add_to_pictures).scan(rows, np.zeros(len(rows)), count, 0.0, columns=False)

@@ -21,6 +21,8 @@ _MIGRATIONS = {
         ALTER TABLE refreshes ADD COLUMN source TEXT NOT NULL DEFAULT 'pass';
         ALTER TABLE epochs ADD COLUMN source TEXT NOT NULL DEFAULT 'pass';
         ALTER TABLE epochs ADD COLUMN random_counts BLOB;
+        ALTER TABLE epochs ADD COLUMN estimated_gap REAL;
+        ALTER TABLE refreshes ADD COLUMN approximate INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE status ADD COLUMN audit INTEGER NOT NULL DEFAULT 0;
         UPDATE status SET mode_set_by = 'command'
             WHERE mode = (SELECT name FROM commands WHERE name IN ('lap', 'random') ORDER BY id DESC LIMIT 1);

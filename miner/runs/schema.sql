@@ -54,7 +54,8 @@ CREATE TABLE refreshes (
     slope REAL,                             -- or 1 - cost for a learned cost; a custom one has none
     cost_low REAL NOT NULL DEFAULT 0,       -- the range of this refresh's histograms, and of its epochs'
     cost_high REAL NOT NULL DEFAULT 1,
-    source TEXT NOT NULL DEFAULT 'pass'     -- of the embeddings: a pass over all images, or the training batches
+    source TEXT NOT NULL DEFAULT 'pass',    -- of the embeddings: a pass over all images, or the training batches
+    approximate INTEGER NOT NULL DEFAULT 0  -- its pictures and nearest impostors are the least that a search found
 );
 
 CREATE TABLE epochs (
@@ -64,7 +65,7 @@ CREATE TABLE epochs (
     mode TEXT NOT NULL,
     hardness REAL NOT NULL,
     solver TEXT NOT NULL,
-    gap REAL,
+    gap REAL,                               -- infinite where there is no proof
     scans REAL,
     pairs INTEGER NOT NULL,                 -- of each kind
     different_counts BLOB NOT NULL,         -- of the chosen pairs
@@ -85,7 +86,8 @@ CREATE TABLE epochs (
     trained_matching_cost REAL,
     scalars TEXT,                           -- JSON: loss, precision_at_1, map_at_r, or a user's own
     source TEXT NOT NULL DEFAULT 'pass',    -- of the costs mined: its refresh, or the batches trained on since
-    random_counts BLOB                      -- of random pairs on those batches' costs; null where the refresh's hold
+    random_counts BLOB,                     -- of random pairs on those batches' costs; null where the refresh's hold
+    estimated_gap REAL                      -- only where there is no proof
 );
 
 CREATE TABLE events (

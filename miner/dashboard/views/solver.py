@@ -24,7 +24,8 @@ MOST_BARS = 40
 _SOLVER_INKS = ("chosen", "matching", "third", "used")
 _SOLVER_HELP = (
     "The algorithm that solved the linear assignment problem (LAP). In an auction, images bid for their partners, "
-    "which needs no whole matrix in memory. lapjv and scipy solve the whole matrix exactly."
+    "which needs no whole matrix in memory. lapjv and scipy solve the whole matrix exactly. The approximate solver is "
+    "for very many images: it bids only among neighbours that a search has found."
 )
 _TIME_HELP = (
     "The time that training waited for one epoch's pairs, once the images were embedded. It is near zero where the "
@@ -36,9 +37,17 @@ _GAP_HELP = (
     "Proven: no assignment of pairs not yet used has a total lower by more than this. Below hardness 1 that holds for "
     "the costs with noise added, and the total of the plain costs is higher than their best, on purpose."
 )
+_ESTIMATE_HELP = (
+    "Not proven: with this many images, the solver does not read every cost. It reads all of them for a sample of "
+    "images, and estimates from those how much lower the total could be. The auction solver gives a proof, slowly."
+)
 _READS_HELP = (
     "How many times over the solver went through the cost matrix, which is most of its work. It needs almost none "
     "while the candidates that it kept from an earlier epoch are enough."
+)
+_GAP_CHARTS = (
+    ("gap", "Optimality gap", "Zero is exact.", _GAP_HELP),
+    ("estimated_gap", "Estimated gap", "From a sample, with no proof.", _ESTIMATE_HELP),
 )
 TABLE_HEADER: tuple[Content, ...] = (
     "Epoch",
@@ -59,6 +68,10 @@ def summary(epochs: pd.DataFrame, *, trained: bool = True) -> str:
     opening = f"{time}Epoch {newest.name:,}'s pairs cost {wording.cost(_total(newest))} in all"
     if newest["hardness"] < 1:
         return f"{opening}: at hardness {newest['hardness']:g} they are easier than the hardest possible, on purpose."
+    if not _is_proven(newest):
+        return (
+            f"{opening}, an estimated {_gap(newest)} above the lowest total that unused pairs allow. It is not proven."
+        )
     bound = f"at most {_gap(newest)} above the lowest" if newest["gap"] else "the lowest"
     return f"{opening}, which is {bound} total that unused pairs allow."
 
@@ -73,7 +86,11 @@ def solver_stats(epochs: pd.DataFrame, *, trained: bool = True) -> list[Stat]:
         Stat("Solver", _solver(newest), f"in epoch {newest.name:,}", _SOLVER_HELP),
         Stat("Solve time", wording.duration(newest["solve_seconds"]), f"for {newest['pairs']:,} images", _TIME_HELP),
     ]
-    if newest["mode"] == "lap":
+    if not _is_proven(newest):
+        of_what = "no proof; with noise" if newest["hardness"] < 1 else "no proof; from a sample"
+        tiles.append(Stat("Estimated gap", _gap(newest), of_what, _ESTIMATE_HELP))
+        tiles.append(Stat("Cost matrix read", wording.percent(newest["scans"]), "after the refresh", _READS_HELP))
+    elif newest["mode"] == "lap":
         of_what = "on the costs with noise" if newest["hardness"] < 1 else "at most, from the best total"
         tiles.append(Stat("Optimality gap", _gap(newest), of_what, _GAP_HELP))
         reads = ("Hardly", "kept from before") if newest["scans"] < 0.05 else (f"{newest['scans']:.1f} times", "")
@@ -99,9 +116,12 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
         ),
     ]
     if (solved := epochs["mode"] == "lap").any():
-        gaps = by_solver_figure(epochs, epochs["gap"][solved], "Total cost", tickformat=".2~r", hoverformat=".2~r")
-        how = "Zero is exact. Below hardness 1, it is of the costs with noise added."
-        shown.append(Chart("gap", "Optimality gap", gaps, how, _GAP_HELP))
+        for column, title, how, help_text in _GAP_CHARTS:
+            gaps = epochs[column][solved].astype(float)
+            if len(gaps := gaps[np.isfinite(gaps)]):
+                figure = by_solver_figure(epochs, gaps, "Total cost", tickformat=".2~r", hoverformat=".2~r")
+                how += " Below hardness 1, it is of the costs with noise added."
+                shown.append(Chart(column.replace("_", "-"), title, figure, how, help_text))
         reads = by_solver_figure(epochs, epochs["scans"][solved], "Times", hoverformat=".2f")
         how = "How many times each solve went through the matrix. Less is faster."
         shown.append(Chart("scans", "Cost matrix read", reads, how, _READS_HELP))
@@ -111,7 +131,8 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
 def table_rows(epochs: pd.DataFrame) -> list[tuple[str, ...]]:
     def gap(epoch: pd.Series) -> str:
         noise = " (with noise)" if epoch["hardness"] < 1 else ""
-        return f"{_gap(epoch)}{noise}" if epoch["mode"] == "lap" else wording.MISSING
+        figure = _gap(epoch) if _is_proven(epoch) else f"Not proven, estimated {_gap(epoch)}"
+        return f"{figure}{noise}" if epoch["mode"] == "lap" else wording.MISSING
 
     shares = mining_share(epochs)
     return [
@@ -172,8 +193,14 @@ def _solver(epoch: pd.Series) -> str:
     return epoch["solver"] if epoch["mode"] == "lap" else "None"
 
 
+def _is_proven(epoch: pd.Series) -> bool:
+    return epoch["gap"] != np.inf
+
+
 def _gap(epoch: pd.Series) -> str:
-    return np.format_float_positional(epoch["gap"], precision=2, fractional=False, trim="-")
+    """Or its estimate, where there is no proof."""
+    gap = epoch["gap" if _is_proven(epoch) else "estimated_gap"]
+    return np.format_float_positional(gap, precision=2, fractional=False, trim="-")
 
 
 def _total(epoch: pd.Series) -> float:

@@ -5,8 +5,8 @@ from numpy import uint64
 
 from miner.mining.auction.feasibility import owners_of
 from miner.mining.auction.graph import Graph
-from miner.mining.auction.kernel import kernel
 from miner.mining.cancelling import CancelCheck
+from miner.mining.compiled.kernel import kernel
 
 _BIDS_AT_ONCE = 200_000
 _LARGEST_RAISE = 1000  # In steps. A row whose only other cells are stand-ins for infinity must not bid that much.

@@ -4,11 +4,31 @@ import numpy as np
 from numpy import int64
 
 from miner.mining.auction.graph import Graph
-from miner.mining.auction.kernel import kernel
+from miner.mining.auction.scan import Scanner
 from miner.mining.auction.shortlist import Shortlists
 from miner.mining.cancelling import CancelCheck
+from miner.mining.compiled.kernel import kernel
 from miner.mining.errors import Infeasible
 from miner.mining.problem import Problem
+
+_RANDOM_SCANS = 8
+
+
+def made_feasible(graph: Graph, matching: np.ndarray, scanner: Scanner, count: int) -> Graph:
+    """The graph with cells added, `count` to a row, until `matching` can grow to a full one. Or raises Infeasible."""
+    for _ in range(_RANDOM_SCANS):
+        stuck = bottleneck(graph, matching, scanner.check_cancel)
+        if stuck is None:
+            return graph
+        (rows, reached), cells = stuck, len(graph.columns)
+        # With this tie width all costs tie, so each row picks other columns at random.
+        others = scanner.scan(rows, np.where(reached, np.inf, 0.0), count, 1e300, columns=False)
+        graph = graph.joined(others, columns=False)
+        if len(graph.columns) == cells:
+            raise _too_few_columns(len(rows), reached.sum())
+    # Very few assignments exist, as in a triangular matrix, so random scans would take too long to find one.
+    scanner.lines_read += 2 * len(matching)
+    return graph.joined(_completed(scanner.problem, matching, scanner.check_cancel), columns=False)
 
 
 def bottleneck(graph: Graph, assigned: np.ndarray, check_cancel: CancelCheck) -> tuple[np.ndarray, np.ndarray] | None:
@@ -27,7 +47,7 @@ def bottleneck(graph: Graph, assigned: np.ndarray, check_cancel: CancelCheck) ->
     return None
 
 
-def completed(problem: Problem, assigned: np.ndarray, check_cancel: CancelCheck) -> Shortlists:
+def _completed(problem: Problem, assigned: np.ndarray, check_cancel: CancelCheck) -> Shortlists:
     """The cells of a full assignment, grown from the matching `assigned` over every allowed cell, at one bit each."""
     allowed = [
         int.from_bytes(row, "little")
@@ -62,10 +82,10 @@ def _nearest_free_column(root: int, allowed: list[int], owners: list[int], paren
             if owners[column] < 0:
                 return column
             rows.append(owners[column])
-    raise too_few_columns(len(rows), len(parents))
+    raise _too_few_columns(len(rows), len(parents))
 
 
-def too_few_columns(rows: int, columns: int) -> Infeasible:
+def _too_few_columns(rows: int, columns: int) -> Infeasible:
     return Infeasible(f"no assignment exists: {rows} rows allow only {columns} columns between them")
 
 

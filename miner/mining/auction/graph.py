@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import int64, uint64
 
-from miner.mining.auction.kernel import kernel
+from miner.mining.arrays import spread_evenly
 from miner.mining.auction.shortlist import Shortlists
+from miner.mining.compiled.kernel import kernel
+
+_SAMPLED_CELLS = 2**16
 
 
 class Graph(NamedTuple):
@@ -36,10 +39,11 @@ class Graph(NamedTuple):
 
     def halved(self, prices: np.ndarray, assigned: np.ndarray) -> "Graph":
         """Only the chosen cells, and the half that are closest to being their row's best."""
-        lengths = np.diff(self.starts)
-        behind = self.costs + prices[self.columns] - np.repeat(self.measure(prices, assigned)[0], lengths)
-        keep = (behind <= np.median(behind[::17])) | (self.columns == np.repeat(assigned, lengths))
-        starts = np.r_[0, np.add.reduceat(keep, self.starts[:-1], dtype=np.int64).cumsum()]
+        best, sampled = self.measure(prices, assigned)[0], spread_evenly(len(self.columns), _SAMPLED_CELLS)
+        rows = np.searchsorted(self.starts, sampled, side="right") - 1
+        margin = np.median(self.costs[sampled] + prices[self.columns[sampled]] - best[rows])
+        keep, starts = np.empty(len(self.columns), bool), np.zeros_like(self.starts)
+        _mark_close(*self, prices, assigned, best + margin, keep, starts)
         return Graph(starts, self.columns[keep], self.costs[keep])
 
     def measure(self, prices: np.ndarray, assigned: np.ndarray) -> np.ndarray:
@@ -101,6 +105,24 @@ def _rebuild(
             elif out_costs[e] < out_costs[seen[j] - 1]:  # Products of other shapes round differently.
                 out_costs[seen[j] - 1] = out_costs[e]
         begin, out_starts[i + 1] = ends[i], kept
+
+
+@kernel
+def _mark_close(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    costs: np.ndarray,
+    prices: np.ndarray,
+    assigned: np.ndarray,
+    limits: np.ndarray,
+    out_keep: np.ndarray,
+    out_starts: np.ndarray,
+) -> None:
+    for i in range(len(assigned)):
+        out_starts[i + 1] = out_starts[i]
+        for e in range(uint64(starts[i]), uint64(starts[i + 1])):
+            out_keep[e] = (costs[e] + prices[columns[e]] <= limits[i]) | (columns[e] == assigned[i])
+            out_starts[i + 1] += out_keep[e]
 
 
 @kernel

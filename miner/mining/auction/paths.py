@@ -5,8 +5,8 @@ from numpy import int64, uint64
 
 from miner.mining.auction.feasibility import owners_of
 from miner.mining.auction.graph import Graph
-from miner.mining.auction.kernel import helper, kernel
 from miner.mining.cancelling import CancelCheck
+from miner.mining.compiled.kernel import helper, kernel
 
 _ROWS_AT_ONCE = 50_000
 

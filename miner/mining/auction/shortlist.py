@@ -10,7 +10,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from miner.errors import InputError
-from miner.mining.auction.kernel import helper, kernel, read_only
+from miner.mining.compiled.kernel import helper, kernel, read_only
 from miner.mining.hardness import noise_level
 
 # A tile of the row is DEPTH runs of LANES cells, and a bucket is one lane of a tile.
@@ -79,7 +79,7 @@ def _select(values: np.ndarray, size: int, rank: int) -> float:
 @helper
 def _bucket_minima(costs: np.ndarray, offsets: np.ndarray, minima: np.ndarray) -> bool:
     """Writes each bucket's least value, and returns whether every cost is valid."""
-    whole, invalid = uint64(len(costs) // TILE), False
+    whole, invalid = uint64(len(offsets) // TILE), False
     for tile in range(whole):
         for lane in range(uint64(LANES)):
             least = np.inf
@@ -91,7 +91,7 @@ def _bucket_minima(costs: np.ndarray, offsets: np.ndarray, minima: np.ndarray) -
             minima[tile * uint64(LANES) + lane] = least
     for lane in range(uint64(LANES)):
         least, j = np.inf, whole * uint64(TILE) + lane
-        while j < uint64(len(costs)):
+        while j < uint64(len(offsets)):
             invalid |= not costs[j] > -np.inf
             value = costs[j] + offsets[j]
             least = value if value < least else least

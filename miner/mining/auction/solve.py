@@ -11,7 +11,7 @@ import numpy as np
 
 from miner.mining.auction.bidding import bid
 from miner.mining.auction.bounds import Bounds
-from miner.mining.auction.feasibility import bottleneck, completed, too_few_columns
+from miner.mining.auction.feasibility import made_feasible
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.paths import augment
 from miner.mining.auction.scan import Scanner
@@ -21,7 +21,7 @@ from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
 
 _FEWEST_CELLS, _MOST_CELLS, _ROWS_PER_CELL = 24, 64, 40  # The length of a shortlist grows with the problem.
-_RANDOM_SCANS = 8
+_FEWEST_FOR_ROUGH_SCAN = 4096
 _RARE = 1 / 5  # A column in fewer shortlists than this share of the usual is scanned before any bidding.
 _FIRST_STEP, _STEP_DIVISOR = 0.1, 8
 _BIDS_PER_PHASE = 15  # For each row.
@@ -75,7 +75,7 @@ def _solved(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck)
         auction.start_cold()
     else:
         auction.start_from(warm)
-    auction.make_feasible()
+    auction.graph = made_feasible(auction.graph, np.full(len(problem), -1), auction.scanner, auction.count)
     progress = auction.converge(auction.typical_margin())
     if np.abs(auction.prices).mean() > 1e5 * np.median(np.abs(progress.costs)):
         # Stand-ins for infinity drove the prices so high that rounding hides the real costs. The graph now
@@ -108,7 +108,7 @@ class _Auction:
         self.most_cells = 5 * self.count * self.size
 
     def start_cold(self) -> None:
-        self.scan_everything(0.0)
+        self.scan_everything(0.0, rough=self.size >= _FEWEST_FOR_ROUGH_SCAN)
         self.scan_rare_columns()
 
     def scan_rare_columns(self) -> None:
@@ -123,26 +123,9 @@ class _Auction:
         self.bounds = Bounds(warm.row_bounds.copy(), warm.column_bounds.copy())
         if len(warm.prices):
             self.prices = warm.prices.copy()
-        else:  # It goes on exactly as a cold solve would.
+        else:
             self.scanner.lines_read = self.size
             self.scan_rare_columns()
-
-    def make_feasible(self) -> None:
-        """Adds cells until the graph holds a full assignment, or raises Infeasible."""
-        matching = np.full(self.size, -1)
-        for _ in range(_RANDOM_SCANS):
-            stuck = bottleneck(self.graph, matching, self.check_cancel)
-            if stuck is None:
-                return
-            rows, reached = stuck
-            cells = len(self.graph.columns)
-            # With this tie width all costs tie, so each row picks other columns at random.
-            self.scan(rows, np.where(reached, np.inf, 0.0), self.count, 1e300, columns=False)
-            if len(self.graph.columns) == cells:
-                raise too_few_columns(len(rows), reached.sum())
-        # Very few assignments exist, as in a triangular matrix, so random scans would take too long to find one.
-        self.graph = self.graph.joined(completed(self.problem, matching, self.check_cancel), columns=False)
-        self.scanner.lines_read += 2 * self.size
 
     def typical_margin(self) -> float:
         """How far a shortlisted cell usually is behind the best of its row."""
@@ -211,8 +194,8 @@ class _Auction:
             self.most_cells += self.count * self.size // 4  # The same cells cannot then come and go for ever.
         self.scan_everything(margin / 2)
 
-    def scan_everything(self, tie_width: float) -> None:
-        limits = self.scan(np.arange(self.size), self.prices, self.count, tie_width, columns=False)
+    def scan_everything(self, tie_width: float, *, rough: bool = False) -> None:
+        limits = self.scan(np.arange(self.size), self.prices, self.count, tie_width, columns=False, rough=rough)
         self.bounds, self.partial_scans = Bounds(limits, -self.prices), 0
 
     def raise_bounds(self, lines: np.ndarray, count: int, tie_width: float, *, columns: bool) -> None:
@@ -223,9 +206,16 @@ class _Auction:
             own[lines] = np.maximum(own[lines], self.scan(lines, offsets, count, tie_width, columns=columns))
 
     def scan(
-        self, lines: np.ndarray, offsets: np.ndarray, count: int, tie_width: float, *, columns: bool
+        self,
+        lines: np.ndarray,
+        offsets: np.ndarray,
+        count: int,
+        tie_width: float,
+        *,
+        columns: bool,
+        rough: bool = False,
     ) -> np.ndarray:
-        shortlists = self.scanner.scan(lines, offsets, count, tie_width, columns=columns)
+        shortlists = self.scanner.scan(lines, offsets, count, tie_width, columns=columns, rough=rough)
         self.check_cancel()
         self.graph = self.graph.joined(shortlists, columns=columns)
         return shortlists.limits

@@ -5,6 +5,7 @@ unsigned numbers, as a signed index is tested for being negative, which prevents
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -14,12 +15,18 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compiled on first use and cached on disk. Kernels release the GIL and share no state."""
+def kernel(function: Callable[..., Any] | None = None, *, reorder_sums: bool = False) -> Any:
+    """Compiled on first use and cached on disk. Kernels release the GIL and share no state.
+
+    A sum of floats is vectorised only with `reorder_sums`.
+    """
+    if function is None:
+        return partial(kernel, reorder_sums=reorder_sums)
+    options = _OPTIONS | {"nogil": True, "fastmath": {"reassoc", "contract"} if reorder_sums else False}
     try:
-        return numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # There is nowhere to write the cache.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
+        return numba.njit(**options)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
