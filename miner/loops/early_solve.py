@@ -49,7 +49,7 @@ class EarlySolver:
         if not any(is_tensor(value) and not value.is_cpu for value in step_scalars):
             return has_spare_core()
         # A scan on the GPU takes up to 1 GB, which a training step may need.
-        return not (steps_remain and last.solver == "auction" and self._miner.metric in METRICS)
+        return not (steps_remain and last.solver in ("auction", "approximate") and self._miner.metric in METRICS)
 
     def start(self) -> None:
         fork, cancelled = self._miner.fork(), threading.Event()
