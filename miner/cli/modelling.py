@@ -135,7 +135,7 @@ def identify(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    """Write the model as a folder that plain torch and timm can load."""
+    """Write the model as a folder that loads without Pair Miner."""
     from miner.cli.destinations import Inputs
     from miner.inference import export
     from miner.model.trained import Model

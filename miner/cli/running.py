@@ -109,7 +109,8 @@ def status(arguments: Namespace) -> None:
     }
     if not now.active:
         del facts["doing"]
-    print("\n".join(f"{name:<15} {value}" for name, value in facts.items() if value))
+    width = max(map(len, facts)) + 1
+    print("\n".join(f"{name:<{width}} {value}" for name, value in facts.items() if value))
 
 
 def pairs(arguments: Namespace) -> None:

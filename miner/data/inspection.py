@@ -165,6 +165,9 @@ def _advice(train: pd.DataFrame, planned: dict[str, Part], val_fraction: float) 
     if "val" in planned and planned["val"].identities < _FEW_IDENTITIES:
         advice.append(f"Validation rests on {count_of(planned['val'].identities, 'identity')}, so its score is rough.")
     sizes = train.identity[has_match(train)].value_counts()
+    if sizes.sum() < len(train):
+        trained = f"{count_of(sizes.sum(), 'image')} of {count_of(len(sizes), 'identity')}"
+        advice.append(f"Only an image with a match is trained on, which leaves {trained}.")
     if 2 * sizes.iloc[0] > sizes.sum():
         advice.append(f"{sizes.index[0]} has over half of the training images, so some of them sit out each epoch.")
     return advice

@@ -46,6 +46,7 @@ class Preview:
     validation: Inspection | None  # of the data given for validation
     samples: list[Sample]
     trainable: int  # the training images that have a match
+    trainable_identities: int
     problem: str  # why no run can start; empty if one can
 
 
@@ -72,8 +73,9 @@ def preview_data(settings: Settings, *, read_images: bool, progress: Progress = 
     elif given and _only_copies(given[0], catalog):
         problem = "Every image in --val is a copy of a training image, so none is left to validate on."
     table = catalog.table[~catalog.table["path"].isin(data.skipped)]
-    trainable = 0 if problem else has_match(table[plan_split(table, val_fraction, settings.seed) == "train"]).sum()
-    return Preview(data, validation, samples, int(trainable), problem)
+    training = table[:0] if problem else table[plan_split(table, val_fraction, settings.seed) == "train"]
+    trained = training["identity"][has_match(training)]
+    return Preview(data, validation, samples, len(trained), trained.nunique(), problem)
 
 
 def label_columns(data: str) -> list[str] | None:

@@ -87,6 +87,11 @@ class RunView:
         return self.epochs.at[self.epoch, "source"] == "batches" and not is_first
 
     @property
+    def searched_approximately(self) -> bool:
+        """Whether `refresh` has its pictures and nearest impostors from a search that may have missed some."""
+        return bool(self.refresh and self.refreshes.at[self.refresh, "approximate"])
+
+    @property
     def costs(self) -> RefreshCosts | None:
         """Those of `refresh`. None before the first, and where the snapshot has been thinned away or is damaged."""
         try:

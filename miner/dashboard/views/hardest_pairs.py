@@ -59,6 +59,8 @@ def how_to_read(view: RunView, which: str) -> str:
         "Harder ones may have been used up since the last refresh." * bool(which == "different" and is_later),
         "These costs are from the training batches, so they can be far from the cost matrix's."
         * (which != "matrix" and view.mined_on_newer_costs),
+        "With this many images, the list comes from a search that may have missed some pairs."
+        * (which == "matrix" and view.searched_approximately),
         "Ranks are left out, as this epoch's matrix is no longer kept, or is damaged."
         * bool(view.refresh and not view.costs),
     ]

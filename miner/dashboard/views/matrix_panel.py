@@ -6,7 +6,7 @@ import numpy as np
 
 from miner.dashboard.queries.costs import RefreshCosts
 from miner.dashboard.queries.drift import typical_cost
-from miner.dashboard.queries.matrix import Marks, Pooled, Window, colour_range, hardest_cell
+from miner.dashboard.queries.matrix import COMPUTED_SIDE, Marks, Pooled, Window, colour_range, hardest_cell
 from miner.dashboard.queries.pairs import one_pair
 from miner.dashboard.queries.run_view import RunView
 from miner.dashboard.ui import url, wording
@@ -86,10 +86,12 @@ def summary(view: RunView, costs: RefreshCosts) -> str:
     refresh = view.refreshes.loc[view.refresh]
     source = "the training batches" if refresh["source"] == "batches" else "a full pass"
     when = f", by {source} before epoch {refresh['first_epoch']:,}"
+    among = "found among" if view.searched_approximately else "of"
     hardest = costs.nearest_pairs["cost"].min()
     return (
-        f"Chosen or not, the hardest pair of {len(costs.snapshot.order):,} images costs {wording.cost(hardest)}, "
-        f"and a typical pair {wording.cost(typical_cost(refresh))}{'' if view.status.audit else when}."
+        f"Chosen or not, the hardest pair {among} {len(costs.snapshot.order):,} images costs "
+        f"{wording.cost(hardest)}, and a typical pair {wording.cost(typical_cost(refresh))}"
+        f"{'' if view.status.audit else when}."
     )
 
 
@@ -114,8 +116,10 @@ def how_to_read(
     pins = " (which pins the epoch)" if pin and not view.pinned else ""
     block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
     square = "one pair" if pooled.exact else f"the hardest of about {block} by {block} pairs"
+    is_stored = pooled.rows[-1] - pooled.rows[0] > COMPUTED_SIDE
+    found = " that a search found" if is_stored and view.searched_approximately else ""
     sentences = [
-        f"Each square is {square}, coloured by cost. Drag to zoom{pins}, click to see the images.",
+        f"Each square is {square}{found}, coloured by cost. Drag to zoom{pins}, click to see the images.",
         f"One mark in {marks.one_in} is drawn." if layers and marks.one_in > 1 else "",
         "" if costs.exact else "Of this run's costs, only nearest impostors and chosen pairs are kept cell by cell.",
         f"Epoch {view.epoch} chose on newer costs, from the training batches." if view.mined_on_newer_costs else "",

@@ -118,11 +118,10 @@ def summary(preview: Preview) -> None:
     if preview.problem:
         notice("error", "No run can start.", with_field_names(preview.problem))
         return
-    train, held_out = preview.data.planned["train"], preview.validation or preview.data.planned.get("val")
+    held_out = preview.validation or preview.data.planned.get("val")
     scored = f"and be scored on {count_of(held_out.images, 'other image')}" if held_out else "with no validation score"
-    finding(
-        f"A run would train on {count_of(train.images, 'image')} of {count_of(train.identities, 'identity')}, {scored}."
-    )
+    trained = f"{count_of(preview.trainable, 'image')} of {count_of(preview.trainable_identities, 'identity')}"
+    finding(f"A run would train on {trained}, {scored}.")
 
 
 def show_preview(preview: Preview) -> None:

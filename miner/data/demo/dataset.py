@@ -36,14 +36,14 @@ def draw_demo(folder: Path, spec: DemoSpec, progress: Progress = silent) -> Path
     images.mkdir(parents=True, exist_ok=True)
     albums = groupby(plan.photos, key=lambda photo: photo.whale)
     jobs = [(images, spec.seed, plan.families[whale], list(photos)) for whale, photos in albums]
-    list(map_in_parallel(_draw_album, jobs, "Drawing synthetic whales", progress, batch_size=4))
+    list(map_in_parallel(draw_album, jobs, "Drawing synthetic whales", progress, batch_size=4))
     draft = folder / "train.csv.part"
     rows = sorted(f"{photo.path},{photo.label}\n" for photo in plan.photos)
     draft.write_text("Image,Id\n" + "".join(rows), encoding="utf-8")
     return draft.replace(label_file)
 
 
-def _draw_album(folder: Path, seed: int, family: int, photos: list[Photo]) -> None:
+def draw_album(folder: Path, seed: int, family: int, photos: list[Photo]) -> None:
     whale = photos[0].whale
     fluke = draw_fluke(np.random.default_rng([seed, _FAMILY, family]), np.random.default_rng([seed, _WHALE, whale]))
     for photo in photos:
