@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from miner import PairMiner, watch
 from miner.maps.stored import make_layout
 from miner.mining.arrays import spread_evenly
 from miner.mining.costs import unit_rows
 from miner.processes import Child
 from miner.runs.run import Run
-from miner.runs.snapshots import Snapshot, write_snapshot
 
 IMAGES_AN_IDENTITY = 5
 CHECKED = 500
@@ -28,8 +28,10 @@ def measure(images: int, dimensions: int) -> str:
     points = rng.normal(size=(codes[-1] + 1, 24))[codes] + rng.normal(0, 0.45, (images, 24))
     embeddings = unit_rows((points @ rng.normal(size=(24, dimensions))).astype(np.float32))
     with tempfile.TemporaryDirectory() as folder:
-        run = Run.create(Path(folder, "run"), mode="lap", hardness=1)
-        write_snapshot(run, 1, Snapshot(embeddings.astype("<f2"), *[np.empty(0)] * 6))
+        held_out = codes % 10 == 0  # as validation images are, which a refresh does not search
+        with watch(Path(folder, "run"), PairMiner(np.where(held_out, -1, codes), unknown=-1)) as monitor:
+            monitor.refresh(embeddings)
+        run = Run.open(Path(folder, "run"))
         child = Child()
         layout = make_layout(child, run, 1, None, lambda step: None)
         process = psutil.Process(child.process.pid)

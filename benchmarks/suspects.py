@@ -91,9 +91,9 @@ def cleanlab_misses(embeddings: np.ndarray, images: pd.DataFrame, planted: dict[
 
 def best_of_cleanlab(run: Run, images: pd.DataFrame, planted: dict[str, set]) -> dict[str, int]:
     """How many of each kind it finds, on whichever of the run's embeddings suit it best."""
-    candidates = [gather_evidence(run), read_snapshot(run, kept_snapshots(run)[-1]).embeddings]
+    candidates = [gather_evidence(run).points, read_snapshot(run, kept_snapshots(run)[-1]).embeddings]
     if len(kept_snapshots(run)) > SNAPSHOTS + 1:
-        candidates.append(gather_evidence(run, early=True))
+        candidates.append(gather_evidence(run, early=True).points)
     misses = pd.DataFrame([cleanlab_misses(embeddings, images, planted) for embeddings in candidates]).min()
     return {kind: len(planted[kind]) - missed for kind, missed in misses.items()}
 

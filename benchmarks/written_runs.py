@@ -50,6 +50,7 @@ def write_run(folder: Path, images: int, epochs: int) -> Run:
         results["hit"][held_out] = validation["rank"] == 1
         records.record_validation(run, epoch, {"validation": validation})
         records.record_outcome(run, epoch, scores, results, record_seconds=0.1, train_seconds=30)
+    update_status(run, state="finished")
     return run
 
 

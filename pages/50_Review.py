@@ -8,7 +8,7 @@ from miner.dashboard.shell.page import run_page
 from miner.dashboard.ui.epochs import require_mining
 from miner.dashboard.ui.widgets import caption, empty_state, finding, pager
 from miner.dashboard.views import review, verdicts
-from miner.review.suspects import WEAK_MODEL
+from miner.review.suspects import about_weak_model
 
 with run_page("Review", "Check the labels that the model doubts. Your answers correct them.") as view:
     require_mining(view)
@@ -28,7 +28,7 @@ with run_page("Review", "Check the labels that the model doubts. Your answers co
         review.label_buttons(view)
     with st.container(key="optional-weak-model"):
         if search.suspects["weak_model"].any():
-            caption(WEAK_MODEL)
+            caption(about_weak_model(view.run))
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="bottom"):
         suspects = review.of_kind(suspects, review.kind_switch(suspects))
         actions.button(

@@ -10,7 +10,7 @@ from miner.runs.run import Run
 def suspects(arguments: Namespace) -> None:
     """Print likely label errors as CSV, likeliest first."""
     from miner.review.scores import LIKELY
-    from miner.review.suspects import WEAK_MODEL, find_suspects, named_suspects
+    from miner.review.suspects import about_weak_model, find_suspects, named_suspects
     from miner.spreadsheets import to_csv
 
     run = Run.open(arguments.run)
@@ -18,7 +18,7 @@ def suspects(arguments: Namespace) -> None:
     print_csv(to_csv(named_suspects(run, found)))
     note([f"{found['likely'].sum():,} of these {len(found):,} are likely: they score above {LIKELY}."])
     if found["weak_model"].any():
-        note([WEAK_MODEL])
+        note([about_weak_model(run)])
 
 
 def labels(arguments: Namespace) -> None:

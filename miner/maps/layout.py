@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from miner.mining.costs import unit_rows
+from miner.mining.known_neighbours import nearest_images, within
+
 # Low, so that an identity of a few images forms a cluster of its own.
 PERPLEXITY = 5
 FEWEST_IMAGES = 4
@@ -13,7 +16,6 @@ _STAGES = ((4, 60), (1, 140))
 # A first map grows from a tiny cloud. A later one starts spread out, so that clusters stay where they were.
 _FIRST_SPREAD, _LATER_SPREAD = 1e-4, 5.0
 _STEPS_A_REPORT = 10
-_WIDEST = 128  # wider embeddings are reduced first, or finding neighbours would take most of the time
 _FEWEST_FOR_FFT = 2000  # below this, Barnes-Hut is the faster
 
 
@@ -29,32 +31,35 @@ class Step:
     share: float
 
 
-def lay_out(embeddings: np.ndarray, start: np.ndarray | None = None) -> Iterator[Step | Layout]:
-    """Yields its progress, and last the layout. It begins from the positions `start`, and is turned to match them."""
+def lay_out(
+    embeddings: np.ndarray, impostors: np.ndarray, identities: np.ndarray, start: np.ndarray | None = None
+) -> Iterator[Step | Layout]:
+    """Yields its progress, and last the layout. It begins from the positions `start`, and is turned to match them.
+
+    `impostors` are each image's nearest, as far as they are known, and `identities` are codes.
+    """
     yield Step("Loading t-SNE", 0.02)
     from openTSNE import TSNEEmbedding, affinity
+    from openTSNE.nearest_neighbors import PrecomputedNeighbors
     from scipy.spatial import KDTree
     from sklearn.decomposition import PCA
 
     placed = np.flatnonzero(has_embedding(embeddings))
-    rows = embeddings[placed].astype(np.float32)
+    rows = unit_rows(embeddings[placed].astype(np.float32))
     yield Step("Finding each image's neighbours", 0.1)
-    reduction = PCA(min(_WIDEST, *rows.shape), random_state=0)
+    perplexity = min(PERPLEXITY, (len(rows) - 1) // 3)
+    impostors = within(placed, len(embeddings), impostors[placed])
+    nearest, cosines = nearest_images(rows, 3 * perplexity, impostors, identities[placed])
+    # A place with no neighbour repeats the nearest, from too far away to count.
+    nearest, distances = np.where(nearest < 0, nearest[:, :1], nearest), np.sqrt(2 - 2 * cosines.clip(-9, 1))
+    affinities = affinity.PerplexityBasedNN(perplexity=perplexity, knn_index=PrecomputedNeighbors(nearest, distances))
     with np.errstate(invalid="ignore"):  # equal embeddings have no variance to explain
-        components = reduction.fit_transform(rows)
-    small = len(rows) < _FEWEST_FOR_FFT
-    affinities = affinity.PerplexityBasedNN(
-        components,
-        perplexity=min(PERPLEXITY, (len(rows) - 1) // 3),
-        method="exact" if small else "annoy",
-        knn_kwargs=None if small else {"n_trees": 12},
-        random_state=0,
-    )
+        components = PCA(min(2, rows.shape[1]), random_state=0).fit_transform(rows)
     known = None if start is None or not np.isfinite(start[placed]).any() else np.nan_to_num(start[placed])
-    first = components[:, [0, min(1, components.shape[1] - 1)]] if known is None else known
+    first = components[:, [0, -1]] if known is None else known
     noise = np.random.default_rng(0).normal(0, 0.001, first.shape)  # equal points would never move apart
     first = (first / (first.std() or 1) + noise) * (_FIRST_SPREAD if known is None else _LATER_SPREAD)
-    method = "bh" if small else "fft"
+    method = "bh" if len(rows) < _FEWEST_FOR_FFT else "fft"
     moving = TSNEEmbedding(first, affinities, negative_gradient_method=method, min_num_intervals=20, ints_in_interval=2)
     schedule = [exaggeration for exaggeration, steps in _STAGES for _ in range(steps // _STEPS_A_REPORT)]
     for done, exaggeration in enumerate(schedule):

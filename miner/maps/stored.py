@@ -5,13 +5,15 @@ from contextlib import suppress
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 
 from miner.errors import InputError
 from miner.maps.layout import FEWEST_IMAGES, Layout, Step, has_embedding, lay_out
 from miner.outputs import replacing
 from miner.processes import Child
 from miner.runs.run import Run, RunError
-from miner.runs.snapshots import map_file, read_snapshot, snapshot_written_at
+from miner.runs.snapshots import impostors_by_cosine, map_file, read_snapshot, snapshot_written_at
+from miner.runs.verdicts import read_labelled_images
 
 _steps: Iterator[Step | Layout] = iter(())  # in the child
 
@@ -42,7 +44,8 @@ def _begin(run: Run, refresh: int, start: np.ndarray | None) -> Step | Layout:
         raise RunError(f"The embeddings of refresh {refresh} have just been deleted to keep to the disk budget.")
     if has_embedding(snapshot.embeddings).sum() < FEWEST_IMAGES:
         raise InputError(f"A map needs the embeddings of at least {FEWEST_IMAGES} images.")
-    _steps = lay_out(snapshot.embeddings, start)
+    identities = pd.factorize(read_labelled_images(run)["identity"])[0]
+    _steps = lay_out(snapshot.embeddings, impostors_by_cosine(run, snapshot.nearest), identities, start)
     return _advance()
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from miner.mining.arrays import slices
 from miner.mining.costs import unit_rows
+from miner.mining.known_neighbours import Neighbours, nearest_points, within
+from miner.review.evidence import Evidence
 
 # An image this much more similar to another cluster than to its own is more likely misplaced than not.
 MISPLACED_LEAD = 0.2
@@ -13,13 +14,12 @@ _MISPLACED_WEIGHT = 0.02
 # Added to each direction's variance before whitening, in units of the mean variance, so that directions in which an
 # identity's images barely vary are not blown up.
 _LEAST_RIDGE = 0.3
-_CELLS_PER_BLOCK = 2**23
 
 
 class Clusters:
     """Arrays about images follow `named`. Similarities are cosines, and minus infinity where there is no cluster."""
 
-    def __init__(self, images: pd.DataFrame, embeddings: np.ndarray) -> None:
+    def __init__(self, images: pd.DataFrame, evidence: Evidence) -> None:
         taking_part, has_name = (images["role"] != "excluded").to_numpy(), (images["identity"] != "").to_numpy()
         self.named = np.flatnonzero(taking_part & has_name)
         self.unknown = np.flatnonzero(taking_part & ~has_name & (images["scored_as"] != "distractor").to_numpy())
@@ -30,7 +30,11 @@ class Clusters:
         self.identities, self.views = identities[self.named[firsts]], self.image_views[self.named[firsts]]
         self._members = np.split(self.named[np.argsort(self.cluster_of, kind="stable")], self._sizes.cumsum()[:-1])
         self._weights = np.ones(len(self.named), np.float32)
-        self._compare(embeddings)
+        cluster_of_image = np.full(len(images) + 1, -1)  # the last is for -1
+        cluster_of_image[self.named] = self.cluster_of
+        self._candidates = cluster_of_image[evidence.impostors]  # for each image, the clusters of its impostors
+        self._searched = np.bincount(self.cluster_of, (evidence.impostors[self.named] >= 0).any(axis=1)) > 0
+        self._compare(evidence.points)
 
     @property
     def agreement(self) -> float:
@@ -51,22 +55,15 @@ class Clusters:
         counts = np.bincount(self.cluster_of, self._weights).astype(np.float32)
         return self._sums() / counts[:, None], counts
 
-    def nearest(
-        self, points: np.ndarray, views: np.ndarray, own: np.ndarray, count: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each point's nearest clusters of its view but its `own` (-1 for none), and their similarities."""
-        centres = unit_rows(self._sums() + 1e-9)
-        clusters, similarities = np.empty((len(points), count), int), np.empty((len(points), count), np.float32)
-        for block in slices(len(points), max(1, _CELLS_PER_BLOCK // len(centres))):
-            cosines = points[block] @ centres.T
-            rows = np.arange(len(cosines))
-            if self.image_views.any():
-                cosines[views[block, None] != self.views] = -np.inf
-            cosines[rows[own[block] >= 0], own[block][own[block] >= 0]] = -np.inf
-            for place in range(count):
-                clusters[block, place] = best = cosines.argmax(axis=1)
-                similarities[block, place], cosines[rows, best] = cosines[rows, best], -np.inf
-        return clusters, similarities
+    def nearest_to_images(self, images: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's nearest cluster of its view but its `own` (-1 for none), and their similarity."""
+        found = self._nearest(self.points[images], self.image_views[images], own, self._candidates[images], 1)
+        return found[0][:, 0], found[1][:, 0]
+
+    def nearest_to_clusters(self, count: int) -> Neighbours:
+        """Each cluster's nearest others of its view. Images' impostors would miss too many, so this is a search."""
+        everyone = np.arange(len(self.views))
+        return self._nearest(self._directions(), self.views, everyone, np.empty((len(everyone), 0), int), count)
 
     def most_similar(self, points: np.ndarray, clusters: np.ndarray) -> np.ndarray:
         """For each point, the image of its cluster in `clusters` that is most like it."""
@@ -75,14 +72,30 @@ class Clusters:
             [own[np.argmax(self.points[own] @ point)] for point, own in zip(points, members, strict=True)], int
         )
 
+    def _nearest(
+        self, points: np.ndarray, views: np.ndarray, own: np.ndarray, candidates: np.ndarray, count: int
+    ) -> Neighbours:
+        centres = self._directions()
+        clusters, similarities = np.empty((len(points), count), int), np.empty((len(points), count), np.float32)
+        for view in np.unique(views):
+            rows, offered = views == view, np.flatnonzero(self.views == view)
+            own_there, known = (within(offered, len(centres), each[rows]) for each in (own, candidates))
+            found, similarities[rows] = nearest_points(
+                points[rows], centres[offered], count, own=own_there, known=known, searched=self._searched[offered]
+            )
+            clusters[rows] = np.append(offered, -1)[found]
+        return clusters, similarities
+
+    def _directions(self) -> np.ndarray:
+        return unit_rows(self._sums() + 1e-9)
+
     def _compare(self, points: np.ndarray) -> None:
         """Compare each named image with the rest of its cluster (NaN if it is alone), and with the nearest other."""
         self.points, named = points, points[self.named]
         rest = self._sums()[self.cluster_of] - named * self._weights[:, None]
         own = (unit_rows(rest + 1e-9) * named).sum(axis=1)
         self.own_similarity = np.where(self._sizes[self.cluster_of] > 1, own, np.nan)
-        rivals, similarities = self.nearest(named, self.image_views[self.named], self.cluster_of, 1)
-        self.rival, self.rival_similarity = rivals[:, 0], similarities[:, 0]
+        self.rival, self.rival_similarity = self.nearest_to_images(self.named, self.cluster_of)
         misplaced = self.rival_similarity - self.own_similarity > MISPLACED_LEAD
         self._weights = np.where(misplaced, _MISPLACED_WEIGHT, 1).astype(np.float32)
 

@@ -10,12 +10,13 @@ import pandas as pd
 from PIL import Image
 
 from miner.data.images import UnreadableImage, thumbnail_bytes
-from miner.mining.arrays import slices
+from miner.mining.known_neighbours import nearest_images, within
+from miner.review.evidence import Evidence
 from miner.review.scores import scored, worth_listing
 from miner.runs.run import Run
 from miner.runs.thumbnails import read_thumbnails
 
-_CELLS_PER_BLOCK = 2**23
+_NEIGHBOURS = 6
 _MOST_CANDIDATES, _MOST_DECODED = 1500, 100  # pairs
 _SIDE = 48
 # The correlation of fine detail at which two images are as likely copies as not. Glyphs that differ by a stroke, and
@@ -25,10 +26,11 @@ _EVEN_CORRELATION, _STEP = 0.965, 0.02
 _HARMLESS_FACTOR = 0.65
 
 
-def find_duplicates(run: Run, images: pd.DataFrame, evidence: np.ndarray) -> pd.DataFrame:
+def find_duplicates(run: Run, images: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
     """Image ids `a` and `b`, and a `score`."""
     ids = np.flatnonzero(images["role"] != "excluded")
-    a, b, cosines = _nearest_neighbours(evidence[ids])
+    impostors, identities = within(ids, len(images), evidence.impostors[ids]), pd.factorize(images["identity"])[0]
+    a, b, cosines = _links(*nearest_images(evidence.points[ids], _NEIGHBOURS, impostors, identities[ids]))
     usual_distance = max(1 - float(np.median(cosines)), 1e-4)  # of an image from its nearest
     closest = np.argsort(-cosines)[: max(_MOST_CANDIDATES, len(ids) // 10)]
     a, b, cosines = ids[a[closest]], ids[b[closest]], cosines[closest]
@@ -52,16 +54,17 @@ def find_duplicates(run: Run, images: pd.DataFrame, evidence: np.ndarray) -> pd.
     return found[worth_listing(np.array(correlations), _EVEN_CORRELATION, _STEP)]
 
 
-def _nearest_neighbours(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each point with the nearest of those before it, which links every group of copies, and their cosine."""
-    nearest, cosines = np.zeros(len(points), int), np.zeros(len(points), np.float32)
-    for block in slices(len(points), max(1, min(1024, _CELLS_PER_BLOCK // len(points)))):
-        products = points[block] @ points[: block.stop].T
-        rows = np.arange(len(products))
-        products[:, block.start :][rows[:, None] <= rows] = -np.inf
-        nearest[block] = products.argmax(axis=1)
-        cosines[block] = products[rows, nearest[block]]
-    return nearest[1:], np.arange(1, len(points)), cosines[1:]
+def _links(nearest: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each image with the nearest of its neighbours before it, which links a group of copies with no pair to spare.
+
+    With none before it, it takes its nearest. The pairs come once each, the earlier image first, with their cosines.
+    """
+    images = np.arange(len(nearest))
+    places = ((nearest >= 0) & (nearest < images[:, None])).argmax(axis=1)
+    a, b = np.sort([images, nearest[images, places]], axis=0)
+    _, firsts = np.unique(a * len(images) + b, return_index=True)
+    firsts = firsts[a[firsts] >= 0]
+    return a[firsts], b[firsts], cosines[images, places][firsts]
 
 
 def _detail(thumbnail: bytes) -> np.ndarray:

@@ -26,15 +26,13 @@ def names_for_unknown(clusters: Clusters) -> pd.DataFrame:
     images = clusters.unknown
     if np.isnan(clusters.own_similarity).all():
         return scored(images[:0], images[:0], np.empty(0), 0, 1)
-    nearest, similarities = clusters.nearest(
-        clusters.points[images], clusters.image_views[images], np.full(len(images), -1), 1
-    )
+    nearest, similarities = clusters.nearest_to_images(images, np.full(len(images), -1))
     # A rightly named image is a stranger to every other identity, so its best rival shows what strangers get.
     misplaced = clusters.rival_similarity - clusters.own_similarity > MISPLACED_LEAD
     strangers = clusters.rival_similarity[~misplaced].clip(-1)
     even = max(
         float(np.nanmedian(clusters.own_similarity)), float(np.quantile(strangers, 0.99)) if len(strangers) else 1
     )
-    found = worth_listing(similarities[:, 0], even, _SIMILARITY_STEP)
-    partners = clusters.most_similar(clusters.points[images[found]], nearest[found, 0])
-    return scored(images[found], partners, similarities[found, 0], even, _SIMILARITY_STEP)
+    found = worth_listing(similarities, even, _SIMILARITY_STEP)
+    partners = clusters.most_similar(clusters.points[images[found]], nearest[found])
+    return scored(images[found], partners, similarities[found], even, _SIMILARITY_STEP)

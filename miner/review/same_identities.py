@@ -24,8 +24,8 @@ def same_identities(clusters: Clusters, mined: pd.Series) -> pd.DataFrame:
     `mined` is the share that `miner.review.mining_effect.mined_identities` gives, by the two identities' codes.
     """
     centres, counts = clusters.centres()
-    directions, everyone = unit_rows(centres), np.arange(len(centres))
-    rivals, similarities = clusters.nearest(directions, clusters.views, everyone, _NEIGHBOURS + 1)
+    directions = unit_rows(centres)
+    rivals, similarities = clusters.nearest_to_clusters(_NEIGHBOURS + 1)
     rows, places = np.nonzero(np.isfinite(similarities[:, :_CANDIDATES]))
     a, b = np.unique(np.sort([rows, rivals[rows, places]], axis=0), axis=1)
 

@@ -1,10 +1,11 @@
 """A run's likely label errors, likeliest first."""
 
+import numpy as np
 import pandas as pd
 
 from miner.review.clusters import Clusters
 from miner.review.duplicates import find_duplicates
-from miner.review.evidence import gather_evidence
+from miner.review.evidence import gather_evidence, starts_from_whitening
 from miner.review.mining_effect import mined_identities
 from miner.review.misplaced_images import names_for_unknown, wrong_labels
 from miner.review.same_identities import same_identities
@@ -17,10 +18,6 @@ KINDS = ("same_identity", "wrong_label", "duplicate", "unknown_image")
 # A model that puts fewer images than this nearest to their own identity errs more often than labels do.
 LEAST_AGREEMENT = 0.8
 _WEAK_MODEL_FACTOR = 0.4  # keeps all its scores below LIKELY
-WEAK_MODEL = (
-    f"The model puts under {LEAST_AGREEMENT:.0%} of the images nearest to their own identity, so its doubts are mostly "
-    "its own mistakes. Only copies can be called likely. Train for longer, or use a stronger backbone."
-)
 
 
 def find_suspects(run: Run) -> pd.DataFrame:
@@ -32,8 +29,9 @@ def find_suspects(run: Run) -> pd.DataFrame:
     clusters = Clusters(images, evidence)
     split = same_identities(clusters, mined_identities(run, images)["share"])
     agreement = clusters.agreement
-    early = Clusters(images, gather_evidence(run, early=True))  # before the network learns wrong labels by heart
-    for each in (clusters, early):
+    first = gather_evidence(run, early=True)  # before the network learns wrong labels by heart
+    early = clusters if np.array_equal(first.points, evidence.points) else Clusters(images, first)
+    for each in {clusters, early}:
         each.whiten()
     found = split, wrong_labels(early), find_duplicates(run, images, evidence), names_for_unknown(clusters)
     suspects = pd.concat([table.assign(kind=kind) for kind, table in zip(KINDS, found, strict=True)], ignore_index=True)
@@ -42,6 +40,18 @@ def find_suspects(run: Run) -> pd.DataFrame:
         suspects.loc[suspects["kind"] != "duplicate", "score"] *= _WEAK_MODEL_FACTOR
     ranked = suspects.sort_values("score", ascending=False, kind="stable", ignore_index=True)
     return still_open(ranked.assign(likely=ranked["score"] > LIKELY, weak_model=is_weak), images, read_verdicts(run))
+
+
+def about_weak_model(run: Run) -> str:
+    """Why only copies are likely in a search that found a `weak_model`."""
+    subject, advice = "The model", "Train for longer, or use a stronger backbone."
+    if starts_from_whitening(run):
+        subject = "The head learns every label by heart, so the search uses the backbone from before training. That"
+        advice = "A stronger backbone or a larger size may help, but more training will not."
+    return (
+        f"{subject} puts under {LEAST_AGREEMENT:.0%} of the images nearest to their own identity, so its doubts are "
+        f"mostly its own mistakes. Only copies can be called likely. {advice}"
+    )
 
 
 def named_suspects(run: Run, suspects: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import numpy as np
 from miner.outputs import replacing
 from miner.runs.history import reading
 from miner.runs.run import Run
+from miner.runs.status import read_status
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ def read_snapshot(run: Run, refresh: int) -> Snapshot | None:
         return None
     with reading(run.snapshot_file(refresh)) as file, np.load(file) as arrays:
         return Snapshot(**{field.name: arrays[field.name] for field in fields(Snapshot)})
+
+
+def impostors_by_cosine(run: Run, nearest: np.ndarray) -> np.ndarray:
+    """Snapshots' `nearest`, or none if the run's own cost chose them, which need not follow the embeddings."""
+    return nearest[:, :0] if read_status(run).metric == "custom" else nearest
 
 
 def read_embedding_rows(run: Run, refresh: int, images: list[int]) -> np.ndarray:

@@ -11,7 +11,7 @@ def clusters(identities, size, dimensions=16, seed=0):
 
 
 def laid_out(embeddings, start=None):
-    *steps, layout = lay_out(embeddings, start)
+    *steps, layout = lay_out(embeddings, np.empty((len(embeddings), 0), int), np.arange(len(embeddings)), start)
     shares = [step.share for step in steps]
     assert shares == sorted(shares) and 0 < shares[0] < shares[-1] < 1
     return layout

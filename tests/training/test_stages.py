@@ -148,7 +148,7 @@ def test_a_changed_image_or_weight_gets_new_features_and_a_damaged_cache_is_made
 
 
 def test_suspects_rest_on_the_snapshot_that_knows_no_labels(staged_run):
-    evidence, untrained = gather_evidence(staged_run), read_snapshot(staged_run, 1).embeddings.astype(np.float32)
+    evidence, untrained = gather_evidence(staged_run).points, read_snapshot(staged_run, 1).embeddings.astype(np.float32)
     untrained -= untrained.mean(axis=0)
     untrained /= np.linalg.norm(untrained, axis=1, keepdims=True)
     np.testing.assert_allclose(evidence @ evidence.T, untrained @ untrained.T, atol=1e-3)

@@ -6,7 +6,9 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from miner.dashboard.queries.background import Job, Worker
 from miner.dashboard.queries.run_view import RunView
+from miner.processes import Child
 from miner.review.suspects import find_suspects, still_open
 from miner.runs.run import Run
 from miner.runs.verdicts import Verdict, read_verdicts
@@ -29,8 +31,22 @@ class Search:
         return still_open(self.suspects, view.corrected.images, read_verdicts(view.run))
 
 
-def search_suspects(view: RunView) -> Search:
-    return _search(view.run, view.status.uid, view.status.refreshes, _standing(view.run))
+WORKER: Worker[Search] = Worker(remembered=2)
+# Up to this many images, a search takes less time than starting a process, and needs no Numba.
+MOST_IMAGES_IN_PLACE = 4000
+
+
+def request_search(view: RunView) -> Job[Search] | None:
+    """With the newest model and labels. None while the worker is busy with another."""
+    key = view.run, view.status.uid, view.status.refreshes, _standing(view.run)
+    if len(view.images) <= MOST_IMAGES_IN_PLACE:
+        return Job(result=_search(*key))
+
+    def work(child: Child, job: Job[Search]) -> Search:
+        job.task, job.share = "Looking for label errors", 0.3
+        return Search(*key[1:], child.call(find_suspects, view.run))
+
+    return WORKER.request(key, work)
 
 
 def position_of(suspects: pd.DataFrame, images: pd.DataFrame, verdict: Verdict) -> int | None:

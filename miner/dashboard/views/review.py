@@ -6,13 +6,15 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from miner.dashboard.queries.background import Job
 from miner.dashboard.queries.new_run import settings_with_corrected_labels
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.queries.suspects import Search, position_of, search_suspects
+from miner.dashboard.queries.suspects import WORKER, Search, position_of, request_search
 from miner.dashboard.shell import actions
+from miner.dashboard.shell.waiting import show_unfinished
 from miner.dashboard.ui import url
 from miner.dashboard.ui.markup import Content
-from miner.dashboard.ui.widgets import tooltip
+from miner.dashboard.ui.widgets import NothingToShow, tooltip
 from miner.dashboard.views.settings_form import fill_form
 from miner.data.words import count_of
 from miner.review.corrected import corrected_file
@@ -37,12 +39,22 @@ class Queue:
     """What one tab is working through."""
 
     search: Search | None = None
+    awaited: tuple[str, Job[Search] | None] | None = None  # the run's uid, and its search
     undone: Verdict | None = None  # whose suspect is to be shown again
 
     def update(self, view: RunView) -> Search:
-        if not (self.search and self.search.holds_for(view)):
-            with st.spinner("Looking for label errors"):
-                self.search = search_suspects(view)
+        """The page ends here, with the progress of a search, until there is one."""
+        if self.search and self.search.holds_for(view):
+            return self.search
+        # A search under way is kept, or a miner that refreshes faster than it searches would leave nothing to show.
+        uid, job = self.awaited or ("", None)
+        if uid != view.status.uid or not job or job.error or (job.result and not job.result.holds_for(view)):
+            job = request_search(view)
+        self.awaited = view.status.uid, job
+        if not (job and job.result):
+            show_unfinished(WORKER, job, "The list of suspects")
+            raise NothingToShow
+        self.search, self.awaited = job.result, None
         return self.search
 
     def search_again(self) -> None:
