@@ -1,1 +1,1 @@
-"""Times the solver against lapjv, lap and SciPy. Run `python -m benchmarks.solvers --help`."""
+"""Times the solver against lapjv, lap, SciPy and faiss. Run `python -m benchmarks.solvers --help`."""

@@ -23,6 +23,10 @@ PEERS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], type]] = {
 }
 
 
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def timed(
     work: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
 ) -> tuple[float, Any]:

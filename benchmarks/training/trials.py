@@ -47,8 +47,8 @@ def measure(trial: Trial, results: Path, data: Path) -> dict[str, Any]:
     for row in read_results(results):
         if asdict(trial).items() <= row.items():
             return row
-    train, scored = (load_split(TASKS[trial.task], split, data) for split in ("train", trial.scored_on))
-    row = asdict(trial) | run_trial(trial, train, scored)
+    images, scored = (load_split(TASKS[trial.task], split, data) for split in ("train", trial.scored_on))
+    row = asdict(trial) | run_trial(trial, images, scored)
     with results.open("a") as file:
         print(json.dumps(row), file=file)
     print(json.dumps(row), flush=True)
@@ -56,6 +56,15 @@ def measure(trial: Trial, results: Path, data: Path) -> dict[str, Any]:
 
 
 def run_trial(trial: Trial, images: Images, scored: Images) -> dict[str, float]:
+    network, seconds, findings = train(trial, images)
+    everyone = np.arange(len(scored.identities))
+    scores = Scorer(scored.table, Protocol(everyone, everyone, False)).score(embed_all(network, scored), CPU)
+    findings |= {"precision_at_1": scores.precision_at_1, "map_at_r": scores.map_at_r}
+    return {name: round(value, 5) for name, value in findings.items()} | {"seconds": round(seconds, 1)}
+
+
+def train(trial: Trial, images: Images) -> tuple[Embedder, float, dict[str, float]]:
+    """The network, the CPU seconds that it took, and what mining found half way through."""
     settings = Settings(seed=trial.seed, **TASKS[trial.task].settings, **OURS.get(trial.method, {}))
     settings = choose_training(settings, len(images.identities), CPU)
     assert settings.batch_size
@@ -71,16 +80,13 @@ def run_trial(trial: Trial, images: Images, scored: Images) -> dict[str, float]:
         started = _cpu_seconds()
         if settings.orientations != 1 and sampler.reads_embeddings and done * sampler.passes % 6 == 2:
             # Few batches are upright, so a pass embeds all images as often as `train` refreshes.
-            sampler.update(np.arange(len(table)), _embed(learner.network, images))
+            sampler.update(np.arange(len(table)), embed_all(learner.network, images))
         batches = sampler.next_batches()
         for batch, step in zip(batches, learner.train(done, batches, table), strict=True):
             if sampler.reads_embeddings and step.upright:
                 sampler.update(batch.images, step.embeddings.numpy())
         seconds += _cpu_seconds() - started
-    everyone = np.arange(len(scored.identities))
-    scores = Scorer(scored.table, Protocol(everyone, everyone, False)).score(_embed(learner.network, scored), CPU)
-    findings |= {"precision_at_1": scores.precision_at_1, "map_at_r": scores.map_at_r}
-    return {name: round(value, 5) for name, value in findings.items()} | {"seconds": round(seconds, 1)}
+    return learner.network, seconds, findings
 
 
 def _learner_and_sampler(trial: Trial, images: Images, settings: Settings) -> tuple[Learner, Sampler]:
@@ -94,20 +100,20 @@ def _learner_and_sampler(trial: Trial, images: Images, settings: Settings) -> tu
         loss = peer.loss(network.architecture.dimensions, names.nunique(), **options)
         sampler = peer.sampler(images.identities, settings, trial.options["m"])
     else:
-        loss, sampler = None, MinedPairs(images.identities, settings, lambda: _embed(network, images))
+        loss, sampler = None, MinedPairs(images.identities, settings, lambda: embed_all(network, images))
     return Learner(network, images.pixels.__getitem__, settings, CPU, loss, identities=names), sampler
 
 
 def _benefit(network: Embedder, images: Images, batch_size: int) -> Benefit:
     """From what a run would record at a refresh now."""
     pair_miner = PairMiner(images.identities)
-    pair_miner.refresh(_embed(network, images))
+    pair_miner.refresh(embed_all(network, images))
     survey, pairs = pair_miner.survey(), pair_miner.next_epoch()
     matching, mined = count_costs(pairs.matching_costs), count_costs(pairs.different_costs)
     return estimate_benefit(matching, mined, survey.different_counts, batch_size)
 
 
-def _embed(network: Embedder, images: Images) -> np.ndarray:
+def embed_all(network: Embedder, images: Images) -> np.ndarray:
     return embed(network, images.pixels.__getitem__, np.arange(len(images.pixels)))
 
 

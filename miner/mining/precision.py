@@ -19,6 +19,7 @@ def tolerance(chosen_costs: np.ndarray, prices: np.ndarray) -> float:
     """Set by the spread of the chosen costs, not of all, so that a stand-in for infinity does not loosen it."""
     if len(chosen_costs) == 0:
         return 0.0
-    ordered = np.sort(chosen_costs)
-    spread = float(ordered[len(ordered) // 2] - ordered[len(ordered) // 100])
+    middle = len(chosen_costs) // 2
+    lower_half = np.partition(chosen_costs, middle)[: middle + 1]
+    spread = float(lower_half[-1] - np.partition(lower_half, len(chosen_costs) // 100)[len(chosen_costs) // 100])
     return 5e-7 * spread + 2 * rounding(chosen_costs, prices)

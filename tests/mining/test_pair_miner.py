@@ -313,3 +313,20 @@ def test_the_hardness_of_a_noise_mines_as_that_noise_does(width):
     pair_miner.hardness = pair_miner.hardness_of_noise(width)
     expected = costs[linear_sum_assignment(noisy)].mean()
     assert pair_miner.next_epoch().different_costs.mean() == pytest.approx(expected, rel=0.04)
+
+
+@pytest.mark.parametrize("hardness", [0.7, 1])
+@pytest.mark.parametrize("metric", ["cosine", "l2"])
+@pytest.mark.parametrize("spread", [0.01, 0.6])
+def test_rough_first_scans_still_end_at_the_optimum(monkeypatch, spread, metric, hardness):
+    from miner.mining.auction import solve
+
+    labels, embeddings = clustered([20] * 30, spread=spread)
+    totals = []
+    for fewest in (0, 10**9):
+        monkeypatch.setattr(solve, "_FEWEST_FOR_ROUGH_SCANS", fewest)
+        pair_miner = PairMiner(labels, hardness, cost=metric)
+        pair_miner.refresh(embeddings)
+        pairs = pair_miner.next_epoch()
+        totals.append(pairs.different_costs.sum(dtype=float))
+    assert totals[0] == pytest.approx(totals[1], abs=pairs.gap)

@@ -4,9 +4,10 @@ import numpy as np
 from numpy import uint64
 
 from miner.mining.auction.feasibility import owners_of
-from miner.mining.auction.graph import Graph
+from miner.mining.auction.graph import Graph, prefetch_row
 from miner.mining.cancelling import CancelCheck
 from miner.mining.compiled.kernel import kernel
+from miner.mining.compiled.vectors import prefetch
 
 _BIDS_AT_ONCE = 200_000
 _LARGEST_RAISE = 1000  # In steps. A row whose only other cells are stand-ins for infinity must not bid that much.
@@ -52,6 +53,8 @@ def _bid(
         bids -= bidders
         for q in range(bidders):
             i = queue[q]
+            prefetch(starts, queue[min(q + 6, bidders - 1)])
+            prefetch_row(graph, queue[min(q + 3, bidders - 1)])
             best = second = np.inf
             j = columns[starts[i]]
             for e in range(uint64(starts[i]), uint64(starts[i + 1])):

@@ -21,8 +21,9 @@ class Bounds(NamedTuple):
         An assignment uses each row and column once. Its improvements add up to the most when the largest row term
         is paired with the smallest column term, and so on down.
         """
-        row_terms, column_terms = np.sort(best - self.rows)[::-1], np.sort(prices + self.columns)
-        return float(np.maximum(row_terms - column_terms, 0).sum() / len(best))
+        rows, columns = best - self.rows, prices + self.columns
+        rows, columns = np.sort(rows[rows > columns.min()])[::-1], np.sort(columns[columns < rows.max()])
+        return float(np.maximum(rows[: len(columns)] - columns[: len(rows)], 0).sum() / len(best))
 
     def lines_to_rescan(self, best: np.ndarray, prices: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
         """The fewest rows and columns that cover every unlisted cell that might improve its row by over `margin`."""

@@ -7,7 +7,8 @@ from numpy import int64, uint64
 
 from miner.mining.arrays import spread_evenly
 from miner.mining.auction.shortlist import Shortlists
-from miner.mining.compiled.kernel import kernel
+from miner.mining.compiled.kernel import helper, kernel
+from miner.mining.compiled.vectors import prefetch
 
 _SAMPLED_CELLS = 2**16
 
@@ -53,6 +54,16 @@ class Graph(NamedTuple):
         return out
 
 
+@helper
+def prefetch_row(graph: Graph, row: int) -> None:
+    """Starts to load a row's first cells. Rows come in no order, so waiting for memory takes much of the time."""
+    starts, columns, costs = graph
+    for e in range(starts[row], min(starts[row + 1], starts[row] + 96), 16):
+        prefetch(columns, e)
+        prefetch(costs, e)
+        prefetch(costs, e + 8)
+
+
 @kernel
 def _rebuild(
     starts: np.ndarray,
@@ -91,13 +102,21 @@ def _rebuild(
 
     # The rows then close up. `seen[j]` is where column j was last put, plus one, or ~i if row i may not have it.
     for i in range(len(ends)):
+        length = starts[i + 1] - starts[i]
+        if used.shape[1] == 0 and ends[i] == begin + length:  # The row is as it was.
+            for k in range(uint64(length)):
+                out_columns[uint64(kept) + k] = columns[uint64(starts[i]) + k]
+            for k in range(uint64(length)):
+                out_costs[uint64(kept) + k] = costs[uint64(starts[i]) + k]
+            begin, out_starts[i + 1], kept = ends[i], kept + length, kept + length
+            continue
         for k in range(used.shape[1]):
             seen[used[i, k]] = ~i
         for e in range(uint64(starts[i]), uint64(starts[i + 1])):
             if seen[columns[e]] != ~i:
                 out_columns[uint64(kept)], out_costs[uint64(kept)] = columns[e], costs[e]
                 seen[columns[e]] = kept = kept + 1
-        for e in range(uint64(begin + starts[i + 1] - starts[i]), uint64(ends[i])):
+        for e in range(uint64(begin + length), uint64(ends[i])):
             j = out_columns[e]
             if seen[j] <= out_starts[i]:
                 out_columns[uint64(kept)], out_costs[uint64(kept)] = j, out_costs[e]

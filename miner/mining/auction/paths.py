@@ -4,7 +4,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from miner.mining.auction.feasibility import owners_of
-from miner.mining.auction.graph import Graph
+from miner.mining.auction.graph import Graph, prefetch_row
 from miner.mining.cancelling import CancelCheck
 from miner.mining.compiled.kernel import helper, kernel
 
@@ -83,6 +83,7 @@ def _augment(
             visited[settled] = nearest = heap[0]
             settled, size = settled + 1, size - 1
             _sift(heap, places, distances, size, heap[size], int64(0))
+            prefetch_row(graph, owners[heap[0]])  # Most likely the next after this one.
             i, distance = owners[nearest], distances[nearest]
             own = starts[i]
             while columns[uint64(own)] != nearest:

@@ -7,7 +7,7 @@ DEPTH cells; those minima give a limit, and only the few buckets below the limit
 from dataclasses import dataclass
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import float32, int64, uint64
 
 from miner.errors import InputError
 from miner.mining.compiled.kernel import helper, kernel, read_only
@@ -58,45 +58,45 @@ def fill(
 @helper
 def _select(values: np.ndarray, size: int, rank: int) -> float:
     """The `rank`-th least of `values[:size]`, counting from 0. Reorders them."""
-    low, high = int64(0), size - 1
-    while low < high:
-        pivot, left, right = values[uint64(rank)], low, high
-        while left <= right:
-            while values[uint64(left)] < pivot:
-                left += 1
-            while values[uint64(right)] > pivot:
-                right -= 1
-            if left <= right:
-                values[uint64(left)], values[uint64(right)] = values[uint64(right)], values[uint64(left)]
-                left, right = left + 1, right - 1
-        if right < rank:
-            low = left
-        if rank < left:
-            high = right
-    return values[rank]
+    low, high = int64(0), int64(size)
+    while True:
+        pivot = values[uint64(rank)]
+        equal = _move_to_front(values, low, high, pivot, False)
+        if rank < equal:
+            high = equal
+            continue
+        low = _move_to_front(values, equal, high, pivot, True)
+        if rank < low:
+            return pivot
+
+
+@helper
+def _move_to_front(values: np.ndarray, low: int, high: int, pivot: float, or_equal: bool) -> int:
+    """Puts the values below `pivot` first, and returns where they end. No branch depends on them."""
+    end = low
+    for k in range(uint64(low), uint64(high)):
+        value = values[k]
+        values[k], values[uint64(end)] = values[uint64(end)], value
+        end += (value < pivot) | (or_equal & (value == pivot))
+    return end
 
 
 @helper
 def _bucket_minima(costs: np.ndarray, offsets: np.ndarray, minima: np.ndarray) -> bool:
     """Writes each bucket's least value, and returns whether every cost is valid."""
-    whole, invalid = uint64(len(offsets) // TILE), False
-    for tile in range(whole):
+    size, invalid = uint64(len(offsets)), False
+    for b in range((size // uint64(TILE) + uint64(1)) * uint64(LANES)):
+        minima[b] = np.inf
+    for run in range(size // uint64(LANES)):  # In the order of memory, which the CPU reads three times as fast.
+        start, first = run * uint64(LANES), run // uint64(DEPTH) * uint64(LANES)
         for lane in range(uint64(LANES)):
-            least = np.inf
-            for level in range(DEPTH):
-                j = tile * uint64(TILE) + lane + uint64(level * LANES)
-                invalid |= not costs[j] > -np.inf
-                value = costs[j] + offsets[j]
-                least = value if value < least else least
-            minima[tile * uint64(LANES) + lane] = least
-    for lane in range(uint64(LANES)):
-        least, j = np.inf, whole * uint64(TILE) + lane
-        while j < uint64(len(offsets)):
-            invalid |= not costs[j] > -np.inf
-            value = costs[j] + offsets[j]
-            least = value if value < least else least
-            j += uint64(LANES)
-        minima[whole * uint64(LANES) + lane] = least
+            invalid |= not costs[start + lane] > float32(-np.inf)
+            value, least = costs[start + lane] + offsets[start + lane], minima[first + lane]
+            minima[first + lane] = value if value < least else least
+    for j in range(size - size % uint64(LANES), size):
+        invalid |= not costs[j] > -np.inf
+        b = j // uint64(TILE) * uint64(LANES) + j % uint64(LANES)
+        minima[b] = min(minima[b], costs[j] + offsets[j])
     return not invalid
 
 
@@ -123,12 +123,12 @@ def _fill(
             return False
 
         # The median of `room` groups' minima has at least `count` cells at or below it, and seldom many more.
-        for group in range(room):
-            least, b = np.inf, group
-            while b < buckets:
-                least = minima[uint64(b)] if minima[uint64(b)] < least else least
-                b += room
-            values[group] = least
+        for group in range(uint64(room)):
+            values[group] = np.inf
+        for first in range(0, buckets, room):
+            for group in range(uint64(min(room, buckets - first))):
+                value, least = minima[uint64(first) + group], values[group]
+                values[group] = value if value < least else least
         tie = _select(values, room, count)
 
         open_count = taken = kept = int64(0)

@@ -21,7 +21,7 @@ from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
 
 _FEWEST_CELLS, _MOST_CELLS, _ROWS_PER_CELL = 24, 64, 40  # The length of a shortlist grows with the problem.
-_FEWEST_FOR_ROUGH_SCAN = 4096
+_FEWEST_FOR_ROUGH_SCANS, _ROUGH_ROUNDS = 4096, 2  # Later rounds need limits that are tight.
 _RARE = 1 / 5  # A column in fewer shortlists than this share of the usual is scanned before any bidding.
 _FIRST_STEP, _STEP_DIVISOR = 0.1, 8
 _BIDS_PER_PHASE = 15  # For each row.
@@ -104,11 +104,11 @@ class _Auction:
         self.graph = Graph.empty(self.size)
         self.bounds = Bounds(np.empty(0), np.empty(0))
         self.prices, self.assigned = np.zeros(self.size), np.full(self.size, -1)
-        self.partial_scans = 0
+        self.rounds = self.partial_scans = 0
         self.most_cells = 5 * self.count * self.size
 
     def start_cold(self) -> None:
-        self.scan_everything(0.0, rough=self.size >= _FEWEST_FOR_ROUGH_SCAN)
+        self.scan_everything(0.0)
         self.scan_rare_columns()
 
     def scan_rare_columns(self) -> None:
@@ -180,6 +180,7 @@ class _Auction:
 
     def rescan(self, now: _Progress, margin: float) -> None:
         """Scans the rows and columns that make up the unlisted gap, more deeply each time."""
+        self.rounds += 1
         rows, columns = self.bounds.lines_to_rescan(now.best, self.prices, margin)
         if self.partial_scans < _PARTIAL_SCANS and len(rows) + len(columns) <= _PARTIAL_SHARE * self.size:
             self.partial_scans += 1
@@ -194,8 +195,8 @@ class _Auction:
             self.most_cells += self.count * self.size // 4  # The same cells cannot then come and go for ever.
         self.scan_everything(margin / 2)
 
-    def scan_everything(self, tie_width: float, *, rough: bool = False) -> None:
-        limits = self.scan(np.arange(self.size), self.prices, self.count, tie_width, columns=False, rough=rough)
+    def scan_everything(self, tie_width: float) -> None:
+        limits = self.scan(np.arange(self.size), self.prices, self.count, tie_width, columns=False)
         self.bounds, self.partial_scans = Bounds(limits, -self.prices), 0
 
     def raise_bounds(self, lines: np.ndarray, count: int, tie_width: float, *, columns: bool) -> None:
@@ -206,15 +207,9 @@ class _Auction:
             own[lines] = np.maximum(own[lines], self.scan(lines, offsets, count, tie_width, columns=columns))
 
     def scan(
-        self,
-        lines: np.ndarray,
-        offsets: np.ndarray,
-        count: int,
-        tie_width: float,
-        *,
-        columns: bool,
-        rough: bool = False,
+        self, lines: np.ndarray, offsets: np.ndarray, count: int, tie_width: float, *, columns: bool
     ) -> np.ndarray:
+        rough = self.size >= _FEWEST_FOR_ROUGH_SCANS and self.rounds < _ROUGH_ROUNDS
         shortlists = self.scanner.scan(lines, offsets, count, tie_width, columns=columns, rough=rough)
         self.check_cancel()
         self.graph = self.graph.joined(shortlists, columns=columns)

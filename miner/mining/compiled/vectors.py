@@ -47,6 +47,18 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.intp(types.uint64), lambda context, builder, _, values: builder.cttz(values[0], cgutils.true_bit)
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Starts to load the cache line of `array.flat[place]`, which need not exist."""
+    return types.void(array, types.intp), _prefetch
+
+
+def _prefetch(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    array, place = _unboxed(context, builder, signature, arguments)
+    address = _address(builder, array, place, ir.IntType(8))
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+
 def _below(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
     costs, offsets, start, limit = _unboxed(context, builder, signature, arguments)
     values = builder.fadd(_load(builder, costs, start, _FLOATS), _load(builder, offsets, start, _FLOATS))
