@@ -18,3 +18,12 @@ def explain(error: BaseException) -> str | None:
     if is_out_of_memory(error):
         return " ".join(["Ran out of memory.", *getattr(error, "__notes__", ["Free some, or use less data."])])
     return None
+
+
+def describe(error: BaseException) -> str:
+    """Any failure in a line, a bug included."""
+    return explain(error) or f"{type(error).__name__}: {error}"
+
+
+def cannot_read(path: object, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror or error}.")

@@ -18,7 +18,7 @@ with run_page("Mistakes", "The validation images whose closest match is someone 
     outcome, with_distractors = mistakes.chosen_outcome(view, epoch)
 
     with st.container(gap=None):
-        finding(mistakes.summary(view, epoch, outcome, with_distractors))
+        finding(mistakes.summary(epoch, outcome, with_distractors))
         caption(mistakes.how_to_read(outcome))
     with st.container(key="optional-lacks"):
         if outcome.details is None:
@@ -31,7 +31,7 @@ with run_page("Mistakes", "The validation images whose closest match is someone 
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", key="filters"):
         listed = mistakes.choose_list(outcome, changed, reference)
-        mistakes.reference_menu(view, epoch)
+        mistakes.reference_menu(view)
         mistakes.gallery_menu(view, epoch)
         listed &= mistakes.identity_filter(scored, outcome)
     with st.container(gap="xsmall"), explained():

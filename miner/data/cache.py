@@ -16,7 +16,7 @@ from miner.data.cache_folder import cache_root, locked, trim
 from miner.data.catalog import Catalog
 from miner.data.digests import DIGEST_BYTES
 from miner.data.images import Box, Size, cache_record
-from miner.data.shards import INDEX, Shard, read_shards, records_by_key, write_shard
+from miner.data.shards import Records, are_stored, keys_of, write_shard
 from miner.data.words import count_of
 from miner.errors import InputError
 from miner.processes import map_in_parallel
@@ -30,33 +30,27 @@ _MOST_SHARDS = 32  # from one decode, as each is an open file
 class Pixels:
     """The readable images of a catalog, row for row."""
 
-    def __init__(self, catalog: Catalog, shape: tuple[int, int, int], records: pd.DataFrame, shards: list[Shard]):
+    def __init__(self, catalog: Catalog, shape: tuple[int, int, int], records: Records):
         self.catalog = catalog
         self.shape = shape  # height, width, channels
-        self._records = records[["shard", "start", "end"]].to_numpy(np.int64) + np.array([0, DIGEST_BYTES, 0])
-        self._maps = {int(number): shards[number].map() for number in np.unique(self._records[:, 0])}
+        self._records = records  # each is the file's digest, the pixels and the thumbnail
+        self._pixels = slice(DIGEST_BYTES, DIGEST_BYTES + math.prod(shape))
 
     def __len__(self) -> int:
         return len(self._records)
 
     @cached_property
     def digests(self) -> list[str]:
-        """`file_digest` of each row's file, which a record holds just before its pixels."""
-        records = self._records.tolist()
-        return [self._maps[shard][start - DIGEST_BYTES : start].tobytes().hex() for shard, start, _ in records]
+        """`file_digest` of each row's file."""
+        return [record[:DIGEST_BYTES].tobytes().hex() for record in self._records.take(np.arange(len(self)))]
 
     def take(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         """A new (k, H, W, C) uint8 array of these rows."""
-        records = self._records[np.asarray(indices, dtype=np.intp)].tolist()
-        length = math.prod(self.shape)
-        batch = np.empty((len(records), length), np.uint8)
-        for row, (shard, start, _) in enumerate(records):
-            batch[row] = self._maps[shard][start : start + length]
-        return batch.reshape(len(records), *self.shape)
+        rows = [record[self._pixels] for record in self._records.take(indices)]
+        return np.array(rows, np.uint8).reshape(len(rows), *self.shape)
 
     def thumbnail(self, index: int) -> bytes:
-        shard, start, end = self._records[index].tolist()
-        return self._maps[shard][start + math.prod(self.shape) : end].tobytes()
+        return self._records.take([index])[0][self._pixels.stop :].tobytes()
 
 
 def load_pixels(
@@ -74,7 +68,7 @@ def load_pixels(
     crops = catalog.crops()
     keys = _keys(crops, catalog.box_margin, progress)
     with locked(folder, progress):
-        absent = np.flatnonzero(~keys.isin(records_by_key(read_shards(folder)).index)).tolist()
+        absent = np.flatnonzero(~are_stored(folder, keys)).tolist()
         jobs = [(*crops[row], catalog.box_margin, (width, height), channels) for row in absent]
         unreadable = _decode_into(folder, absent, jobs, keys, progress)
         readable = catalog.without(unreadable)
@@ -84,11 +78,9 @@ def load_pixels(
                 f"{len(unreadable):,} of the {count_of(len(keys), 'image')} in {catalog.root} cannot be read, "
                 f"such as {path}: {reason}."
             )
-        shards = read_shards(folder)
-        records = records_by_key(shards).loc[keys.delete(list(unreadable))]
-        pixels = Pixels(readable, (height, width, channels), records, shards)
-    trim("pixels/*/*.shard*", keep={shards[number].path for number in records.shard.unique()})
-    return pixels
+        records = Records(folder, keys.delete(list(unreadable)))
+    trim("pixels/*/*.shard*", keep=records.files)
+    return Pixels(readable, (height, width, channels), records)
 
 
 def _keys(crops: list[tuple[str, Box | None]], margin: float, progress: Progress) -> pd.Index:
@@ -105,7 +97,7 @@ def _keys(crops: list[tuple[str, Box | None]], margin: float, progress: Progress
             stamp = "missing"
         digests.append(hashlib.blake2b(f"{path!r} {stamp} {box and (box, margin)}".encode(), digest_size=8).digest())
     progress("Checking images for changes", len(crops), len(crops))
-    return pd.Index(np.frombuffer(b"".join(digests), INDEX["key"]))
+    return keys_of(digests)
 
 
 def _decode_into(

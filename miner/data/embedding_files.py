@@ -12,7 +12,7 @@ import numpy as np
 from miner.data.catalog import Catalog
 from miner.data.path_matching import paths_named
 from miner.data.words import count_of, some_of
-from miner.errors import InputError
+from miner.errors import InputError, cannot_read
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def read_embedding_file(path: Path) -> EmbeddingFile:
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise cannot_read(path, error) from error
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{path} is not a whole .npy or .npz file of plain arrays. Save the embeddings with numpy.save, and any "

@@ -20,7 +20,7 @@ from miner.data.words import (
     some_of,
     split_named,
 )
-from miner.errors import InputError
+from miner.errors import InputError, cannot_read
 from miner.progress import Progress
 
 _SYSTEM_NAMES = frozenset(
@@ -150,7 +150,7 @@ def _walk(folder: str, prefix: str, above: frozenset[str], skipped: dict[str, st
             entries = sorted((entry.name, entry.is_dir() and _resolved(entry)) for entry in listing)
     except OSError as error:
         if not prefix:
-            raise InputError(f"Cannot read {folder}: {error.strerror}.") from error
+            raise cannot_read(folder, error) from error
         skipped[prefix] = f"the folder cannot be read: {error.strerror}"
         return
     for name, subfolder in entries:

@@ -1,6 +1,7 @@
 """How to read a user's data. Each field is the command-line flag of the same name, with dashes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 DEMO = "demo"
 BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
@@ -50,6 +51,10 @@ class DataOptions:
         default=None,
         metadata={"help": "column, or regular expression on file names, giving the burst or video of each image"},
     )
+
+    def for_source(self, source: str) -> "DataOptions":
+        """These options for other data. A folder has no columns, and has its images in itself."""
+        return self if Path(source).is_file() else replace(self, images=None, image_column=None, identity_column=None)
 
     def chosen_headings(self) -> list[str]:
         """The columns that are named here, which help to tell a file's header from a title."""

@@ -5,7 +5,7 @@ A shard is written aside, renamed into place and never changed, so a reader need
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,33 @@ class Shard:
         return np.asarray(np.memmap(self.path, dtype=np.uint8, mode="r"))
 
 
+class Records:
+    """The stored record of each key, row for row. The caller holds the folder's lock while this is made."""
+
+    def __init__(self, folder: Path, keys: pd.Index) -> None:
+        shards = _read_shards(folder)
+        self._places = _records_by_key(shards).loc[keys][["shard", "start", "end"]].to_numpy(np.int64)
+        self._maps = {int(number): shards[number].map() for number in np.unique(self._places[:, 0])}
+        self.files = {shards[number].path for number in self._maps}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> list[np.ndarray]:
+        """Each record's bytes, not copied."""
+        places = self._places[np.asarray(rows, dtype=np.intp)].tolist()
+        return [self._maps[shard][start:end] for shard, start, end in places]
+
+
+def keys_of(digests: Iterable[bytes]) -> pd.Index:
+    """A key from each digest of 8 bytes."""
+    return pd.Index(np.frombuffer(b"".join(digests), INDEX["key"]))
+
+
+def are_stored(folder: Path, keys: pd.Index) -> np.ndarray:
+    return keys.isin(_records_by_key(_read_shards(folder)).index)
+
+
 def write_shard(folder: Path, records: Iterable[tuple[int, bytes]]) -> None:
     """Stores (key, record) pairs. The caller holds the folder's lock."""
     draft = folder / "draft.shard-part"
@@ -44,7 +71,7 @@ def write_shard(folder: Path, records: Iterable[tuple[int, bytes]]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read_shards(folder: Path) -> list[Shard]:
+def _read_shards(folder: Path) -> list[Shard]:
     """The folder's shards. One that a power cut or a copy has cut short is deleted."""
     shards = []
     for path in sorted(folder.glob("*.shard")):
@@ -55,7 +82,7 @@ def read_shards(folder: Path) -> list[Shard]:
     return shards
 
 
-def records_by_key(shards: list[Shard]) -> pd.DataFrame:
+def _records_by_key(shards: list[Shard]) -> pd.DataFrame:
     """The `shard`, `start` and `end` of every stored record."""
     records = pd.DataFrame(np.concatenate([np.empty(0, INDEX), *(shard.index for shard in shards)]))
     records["shard"] = np.repeat(np.arange(len(shards)), [len(shard.index) for shard in shards] or 0)

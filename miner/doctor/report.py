@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import psutil
 
 from miner.data.cache_folder import cache_root
-from miner.errors import explain
+from miner.errors import describe
 from miner.mining.dense import has_lapjv
 
 _LIBRARIES = ("pair-miner", "numpy", "numba", "scipy", "pillow", "timm", "transformers", "streamlit")
@@ -58,7 +58,7 @@ def _attempt(name: str, find: Callable[[], str], otherwise: Literal["warning", "
     try:
         return Finding(name, find())
     except Exception as error:  # Whatever went wrong is the finding.
-        return Finding(name, explain(error) or f"{type(error).__name__}: {error}", otherwise)
+        return Finding(name, describe(error), otherwise)
 
 
 def _installed(library: str) -> str:

@@ -21,9 +21,7 @@ def read_own_data(run: Run, from_val: bool, progress: Progress, **changes: Any) 
     """The run's data, or its --val data, as it is today."""
     settings = replace(read_settings(run.settings_file), **changes)
     source = settings.val if from_val and settings.val else settings.data
-    if not Path(source).is_file():
-        settings = replace(settings, images=None, image_column=None, identity_column=None)
-    return load_catalog(source, settings, labelled=False, progress=progress)
+    return load_catalog(source, settings.for_source(source), labelled=False, progress=progress)
 
 
 def located(run: Run, images: pd.DataFrame, progress: Progress) -> pd.DataFrame:

@@ -14,7 +14,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from miner.model.network import Architecture, Embedder, restored_network
+from miner.model.architecture import Architecture
+from miner.model.network import Embedder, restored_network
 from miner.outputs import replacing
 from miner.runs.run import FROZEN_WEIGHTS, Run, RunError
 from miner.runs.status import read_status

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from miner.data.cache_folder import cache_root, locked, trim
-from miner.data.shards import INDEX, Shard, read_shards, records_by_key, write_shard
+from miner.data.shards import Records, are_stored, keys_of, write_shard
 from miner.mining.arrays import slices
 from miner.model.embedding import TakePixels, cpu_bfloat16, feed_evenly, upload
 from miner.model.network import Embedder
@@ -24,13 +24,11 @@ _MOST_SHARDS = 32  # from one pass, as each is an open file
 
 
 class Features:
-    def __init__(self, records: pd.DataFrame, shards: list[Shard]) -> None:
-        self._records = records[["shard", "start", "end"]].to_numpy(np.int64)
-        self._maps = {int(number): shards[number].map() for number in np.unique(self._records[:, 0])}
+    def __init__(self, records: Records) -> None:
+        self._records = records
 
     def take(self, images: np.ndarray) -> np.ndarray:
-        rows = [self._maps[shard][start:end] for shard, start, end in self._records[images].tolist()]
-        return np.stack(rows).view(np.float16)
+        return np.stack(self._records.take(images)).view(np.float16)
 
 
 def load_features(
@@ -40,7 +38,7 @@ def load_features(
     folder = cache_root() / "features" / f"{_backbone_digest(network)}-v{_FORMAT}"
     keys = _keys(take, count, progress)
     with locked(folder, progress):
-        absent = np.flatnonzero(~keys.isin(records_by_key(read_shards(folder)).index) & ~keys.duplicated())
+        absent = np.flatnonzero(~are_stored(folder, keys) & ~keys.duplicated())
     for part in slices(len(absent), max(_SHARD_IMAGES, math.ceil(len(absent) / _MOST_SHARDS))):
         rows: list[np.ndarray] = []
         for pixels in feed_evenly(network, take, absent[part]):
@@ -49,11 +47,9 @@ def load_features(
         with locked(folder, progress):  # only now, so that a paused run keeps no one waiting
             write_shard(folder, zip(keys[absent[part]], (row.tobytes() for row in rows), strict=True))
     with locked(folder, progress):
-        shards = read_shards(folder)
-        records = records_by_key(shards).loc[keys]
-        features = Features(records, shards)
-    trim("features/*/*.shard*", keep={shards[number].path for number in records["shard"].unique()})
-    return features
+        records = Records(folder, keys)
+    trim("features/*/*.shard*", keep=records.files)
+    return Features(records)
 
 
 @torch.no_grad()
@@ -87,4 +83,4 @@ def _keys(take: TakePixels, count: int, progress: Progress) -> pd.Index:
         progress("Looking for stored features", part.start, count)
         images = np.arange(part.start, min(part.stop, count))
         digests += [hashlib.sha256(pixels.tobytes()).digest()[:8] for pixels in take(images)]
-    return pd.Index(np.frombuffer(b"".join(digests), INDEX["key"]))
+    return keys_of(digests)

@@ -21,8 +21,6 @@ from miner.model.pretrained import (
 from miner.model.user_code import call_user_function, describe_failure, names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE
 
-__all__ = ["Architecture", "Embedder", "new_network", "restored_network", "untrained_batch_norms"]
-
 BUILTIN_DIMENSIONS, PRETRAINED_DIMENSIONS = 128, 256
 
 

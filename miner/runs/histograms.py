@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.mining.histograms import bin_centres, bin_edges
+from miner.mining.histograms import bin_centres
 
-EDGES, CENTRES = bin_edges(), bin_centres()
+CENTRES = bin_centres()
 # The model rejects a pair outright when its match probability is below this.
 REJECTED = 0.01
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from miner.errors import InputError, explain
+from miner.errors import InputError, describe
 from miner.progress import Progress, silent
 from miner.runs.commands import acknowledge, has_unanswered
 from miner.runs.events import Kind, add_event, report
@@ -73,7 +73,7 @@ class Session:
                 self._end("stopped")
             else:
                 with suppress(RunError):  # the run's own disk may be what failed
-                    self._end(self._state_after(error), explain(error) or f"{type(error).__name__}: {error}")
+                    self._end(self._state_after(error), describe(error))
         finally:
             self._lock.release()
         return isinstance(error, Stopped)

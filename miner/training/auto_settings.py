@@ -9,8 +9,9 @@ import torch
 from miner.data.catalog import Catalog
 from miner.data.profile import ImageProfile, profile_images
 from miner.errors import InputError
+from miner.model.architecture import Architecture
 from miner.model.blocks import backbone_blocks
-from miner.model.network import Architecture, Embedder
+from miner.model.network import Embedder
 from miner.model.user_code import names_a_function
 from miner.runs.settings import BUILTIN_BACKBONE, Settings, parse_size
 from miner.training.limits import check_image_limit

@@ -1,6 +1,6 @@
 """The images of a run: its data and any validation data, as one table with one row for each image id."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -47,10 +47,7 @@ def read_catalogs(settings: Settings, progress: Progress) -> list[Catalog]:
     except InputError as error:
         raise InputError(f"{settings.data}: {error}") from error
     if settings.val:
-        # A folder has no columns, and has its images in itself.
-        options = replace(settings, images=None, image_column=None, identity_column=None)
-        is_file = Path(settings.val).is_file()
-        catalogs.append(load_catalog(settings.val, settings if is_file else options, progress=progress))
+        catalogs.append(load_catalog(settings.val, settings.for_source(settings.val), progress=progress))
     return catalogs
 
 

@@ -23,6 +23,11 @@ def pair_cosines(embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
     return (embeddings[pairs[..., 0]] * embeddings[pairs[..., 1]]).sum(dim=-1)
 
 
+def binary_cross_entropy(matching: torch.Tensor, different: torch.Tensor) -> torch.Tensor:
+    """From each kind of pair's logits of a match. The two kinds weigh the same."""
+    return (functional.softplus(-matching).mean() + functional.softplus(different).mean()) / 2
+
+
 class Loss(nn.Module):
     """A loss, and the cost that goes with it."""
 
@@ -55,7 +60,7 @@ class PairLoss(Loss):
             self.log_slope.exp() * (pair_cosines(embeddings, pairs) - self.even_cosine)
             for pairs in (targets.matching, targets.different)
         )
-        return (functional.softplus(-matching).mean() + functional.softplus(different).mean()) / 2
+        return binary_cross_entropy(matching, different)
 
 
 class BatchLoss(Loss):

@@ -5,10 +5,9 @@ import math
 
 import torch
 from torch import nn
-from torch.nn import functional
 
 from miner.mining.sources import CostFunction
-from miner.training.losses import Loss, Targets
+from miner.training.losses import Loss, Targets, binary_cross_entropy
 
 _HIDDEN = 32
 _CPU_ACTIVATIONS = 2**19  # at once, so that they stay in the cache
@@ -44,7 +43,7 @@ class HeadLoss(Loss):
 
     def forward(self, embeddings: torch.Tensor, targets: Targets) -> torch.Tensor:
         matching, different = self._logits(embeddings, torch.stack([targets.matching, targets.different]))
-        return (functional.softplus(-matching).mean() + functional.softplus(different).mean()) / 2
+        return binary_cross_entropy(matching, different)
 
     def costs(self, embeddings: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
         return self._logits(embeddings, pairs).neg().sigmoid()

@@ -11,7 +11,7 @@ from statistics import median
 from PIL import Image
 
 from miner.dashboard.queries.run_view import RunView
-from miner.dashboard.ui.markup import Html, tag
+from miner.dashboard.ui.markup import Html, link, tag
 from miner.data.images import Box, UnreadableImage, open_image, thumbnail_bytes
 from miner.mining.arrays import spread_evenly
 from miner.names import BOX_COLUMNS
@@ -42,6 +42,9 @@ class Pictures:
         if image in self._thumbnails:
             return picture(self._thumbnails[image], row.path)
         return tag("span.pm-picture.pm-words", tag("span", f"No image: {row.path}" if row.root else row.path))
+
+    def link_to_original(self, image: int) -> Html:
+        return link("pm-thumb", self.html(image), to={"image": image}, disabled=not self.rows[image].root)
 
     def aspect(self) -> float:
         """Of frames that suit the whole run, so that paging does not change the layout."""

@@ -15,8 +15,8 @@ from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.markup import Content, Html, as_parameter, link, tag
 
 
-def text(name: str, default: str = "") -> str:
-    return st.query_params.get(name, default)
+def text(name: str) -> str:
+    return st.query_params.get(name, "")
 
 
 def numbers(name: str, count: int) -> tuple[int, ...] | None:

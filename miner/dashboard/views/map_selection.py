@@ -43,9 +43,7 @@ def show_images(view: RunView, selected: np.ndarray | None) -> None:
     pictures = Pictures(view, members.index[shown])
 
     def tile(image: int) -> Html:
-        row = pictures.rows[image]
-        original = link("pm-thumb", pictures.html(image), to={"image": image}, disabled=not row.root)
-        return tag("figure", original, identity_link(row.identity))
+        return tag("figure", pictures.link_to_original(image), identity_link(pictures.rows[image].identity))
 
     identities = members["identity"][members["identity"] != ""].nunique()
     counts = tag("span", f"{count_of(len(members), 'image')} of {count_of(identities, 'identity')}")

@@ -155,6 +155,6 @@ def cell_panel(
             link("pm-button", "Zoom to cell", to=close_up),
             link("pm-button", "Back to the hardest cell", to={"cell": None}) if clicked else None,
         ),
-        tag("div.pm-stacked" if pictures.aspect() > 1 else "div.pm-two", sides),
+        tag("div" if pictures.aspect() > 1 else "div.pm-two", sides),
         style=f"--aspect: {pictures.aspect():.3f}",
     )

@@ -64,8 +64,7 @@ def _tile(view: RunView, pictures: Pictures, image: int, hit: bool, reference: R
 
 
 def _query(view: RunView, pictures: Pictures, image: int, *facts: str) -> Html:
-    row = pictures.rows[image]
-    picture = link("pm-thumb", pictures.html(image), to={"image": image}, disabled=not row.root)
+    row, picture = pictures.rows[image], pictures.link_to_original(image)
     words = (tag("span", fact) for fact in facts if fact)
     return tag("figure", picture, tag("figcaption", identity_link(row.identity), words, _correction(view, image)))
 

@@ -71,7 +71,7 @@ def _explain_no_scores(view: RunView, epoch: int) -> NoReturn:
     empty_state("Not scored", f"Epoch {epoch} had no validation image with a match to find.")
 
 
-def summary(view: RunView, epoch: int, outcome: Outcome, with_distractors: bool) -> str:
+def summary(epoch: int, outcome: Outcome, with_distractors: bool) -> str:
     missed, scored = np.count_nonzero(~outcome.queries["hit"]), count_of(len(outcome.queries), "validation image")
     when = f"After epoch {epoch:,}" if epoch else "Before training"
     among = ", with training images searched too" * with_distractors
@@ -101,7 +101,7 @@ def chosen_reference(view: RunView, epoch: int, with_distractors: bool) -> Refer
     return Reference(f"in epoch {earlier}" if earlier else "before training", outcome.queries) if outcome else None
 
 
-def reference_menu(view: RunView, epoch: int) -> None:
+def reference_menu(view: RunView) -> None:
     choices = {("", ""): "The epoch before", ("", UNTRAINED): "Before training"}
     choices |= {(name, ""): f"Run {name}" for name in read_selection(view.run.name).states if name != view.run.name}
     chosen = (url.text("with"), "" if url.text("with") or url.text("since") != UNTRAINED else UNTRAINED)

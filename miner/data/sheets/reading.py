@@ -11,7 +11,7 @@ from miner.data.sheets.sheet import Sheet
 from miner.data.sheets.text import read_text_table
 from miner.data.sheets.workbooks import read_worksheet
 from miner.data.words import WORKBOOK_ENDINGS, plain
-from miner.errors import InputError
+from miner.errors import InputError, cannot_read
 from miner.spreadsheets import unguarded
 
 _SAVE_AS_CSV = "Save the table as CSV, with a row for each image."
@@ -44,7 +44,7 @@ def read_sheet(path: Path, headings: Collection[str]) -> Sheet:
             raise InputError(f"{path} is over the limit of {limit // 10**6} MB for a file of its kind.")
         source = read_worksheet(path, expected) if is_workbook else read_text_table(path, expected)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise cannot_read(path, error) from error
     rows = trimmed(source.rows())
     if not rows:
         raise InputError(f"{path} is empty.")
