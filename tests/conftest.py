@@ -13,7 +13,7 @@ import pytest
 from miner.garbage import collect_garbage_less_often
 from miner.runs.run import Run
 from tests.forking import Forked
-from tests.sample_data import train, write_folder
+from tests.sample_data import narrow_networks, train, write_folder
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,6 +44,12 @@ def trained_run(tiny_data, tmp_path_factory):
     """A finished run of four epochs. Tests that change it take a copy."""
     folder = tmp_path_factory.mktemp("runs") / "trained"
     return train(folder, tiny_data, epochs=4, val_fraction=0.25, batch_size=32, size=None)
+
+
+@pytest.fixture
+def narrow():
+    with narrow_networks():
+        yield
 
 
 @pytest.fixture

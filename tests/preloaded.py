@@ -2,13 +2,14 @@
 
 import gc
 import sys
+from importlib import import_module
 
-import numba  # noqa: F401
-import torch
+from miner.garbage import collect_garbage_less_often
 
-import miner.cli
-import miner.training.entry  # noqa: F401
-
+collect_garbage_less_often()
+for name in ("miner.cli", "miner.training.entry", "numba", "scipy.optimize"):
+    import_module(name)
+torch = import_module("torch")
 torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports torch's compiler
 assert "huggingface_hub" not in sys.modules, "it would not see the tests' variables, which keep it off the network"
 gc.freeze()

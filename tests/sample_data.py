@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from PIL import Image
@@ -68,6 +70,12 @@ def pair_miner_json(*arguments):
     return json.loads(pair_miner(*arguments, "--json").stdout)
 
 
+def run_python(code, *arguments, **options):
+    """Run code in a new interpreter, as a test of what it imports must, and return its output."""
+    quick = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"  # collecting is a third of an import's time
+    return subprocess.check_output([sys.executable, "-c", f"{quick}\n{code}", *arguments], text=True, **options)
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -86,6 +94,13 @@ def wait_for_status(folder, condition):
         return condition(status) and status
 
     return wait_until(met)
+
+
+def narrow_networks():
+    """A patch that gives new runs a quarter of the built-in network's filters, for tests that train many steps."""
+    from miner.model.network import new_network
+
+    return patch("miner.training.setup.new_network", partial(new_network, filters=8))
 
 
 def train_here(run, epochs=None):

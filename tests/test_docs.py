@@ -2,8 +2,6 @@
 
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ from torchvision import datasets, transforms
 
 import miner
 from miner.cli import main
+from tests.sample_data import run_python
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,7 +60,7 @@ def test_a_snippet_runs(name, tiny_data, trained_run, tmp_path, monkeypatch):
     if "from embed import" in code:  # it runs beside an exported model, without Pair Miner
         assert main(["export", str(trained_run.folder), "-o", "model"]) == 0
         shutil.copy(tiny_data / "id00" / "0.png", "model/photo.jpg")
-        subprocess.run([sys.executable, "-c", code], cwd="model", check=True)
+        run_python(code, cwd="model")
     elif "run_page(" in code:  # a page's script
         from streamlit.testing.v1 import AppTest
 

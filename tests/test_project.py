@@ -2,14 +2,15 @@
 
 import importlib
 import re
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from tests.sample_data import run_python
+
 ROOT = Path(__file__).parents[1]
+SCRIPTS = sorted([*ROOT.glob("benchmarks/**/*.py"), *ROOT.glob("docs/*.py")])
 
 
 def test_sql_stays_in_the_storage_package():
@@ -25,8 +26,8 @@ def test_the_built_in_trainer_calls_only_what_is_documented():
     assert len(used) > 8 and [name for name in used if not re.search(rf"`(monitor\.)?{name}\b", manual)] == []
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("benchmarks/**/*.py")), ids=lambda file: str(file.relative_to(ROOT)))
-def test_every_benchmark_imports(file):
+@pytest.mark.parametrize("file", SCRIPTS, ids=lambda file: str(file.relative_to(ROOT)))
+def test_every_benchmark_and_script_imports(file):
     if "solvers" in file.parts:
         pytest.importorskip("lapjv", reason="lapjv does not build here")
     importlib.import_module(".".join(file.relative_to(ROOT).with_suffix("").parts))
@@ -42,15 +43,14 @@ def test_examples_are_short():
         ("import miner; miner.PairMiner, miner.assign, miner.PairSampler", {"torch", "numba", "scipy", "pandas"}),
         ("import miner; miner.watch", {"torch", "numba", "streamlit"}),
         ("import miner.cli; miner.cli.build_parser()", {"torch", "numpy", "pandas", "streamlit"}),
-        ("import miner.training.entry", {"streamlit"}),
     ],
 )
 def test_heavy_libraries_load_only_when_used(code, unloaded):
-    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
+    loaded = run_python(f"{code}; import sys; print(*sys.modules)")
     assert not unloaded & set(loaded.split())
 
 
-def test_importing_and_watching_change_no_global_state(tiny_data, tmp_path):
+def test_importing_and_watching_change_no_global_state_and_training_needs_no_streamlit(tiny_data, tmp_path):
     code = """
 import logging, os, pathlib, random, signal, sys, threading, warnings
 import numba, numpy, pandas, scipy.optimize, torch
@@ -67,8 +67,10 @@ with watch(sys.argv[2], PairMiner([path.parent.name for path in paths]), paths=p
     monitor.refresh(numpy.random.default_rng(0).normal(size=(len(paths), 8)))
     monitor.next_epoch()
 assert [(old, new) for old, new in zip(before, state()) if old != new] == []
+import miner.training.entry
+assert "streamlit" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", code, tiny_data, tmp_path], check=True)
+    run_python(code, tiny_data, tmp_path)
 
 
 def test_requirements_agree_with_pyproject():

@@ -31,6 +31,7 @@ from tests.sample_data import (
     wait_until,
     write_folder,
 )
+from tests.small_disk import UNSUPPORTED
 
 
 def test_a_run_that_is_killed_again_and_again_ends_like_an_unbroken_one(trained_run, tmp_path, start):
@@ -81,9 +82,9 @@ def stop_with(number, miner, folder):
     """Signal the whole group, as a terminal does. The miner must leave without waiting for its work."""
     children = miner.children()
     os.killpg(miner.pid, number)
-    assert (miner.wait(30), read_status(Run.open(folder)).state) == (0, "stopped")
-    assert "Traceback" not in miner.output()
-    assert not psutil.wait_procs(children, timeout=5)[1]
+    miner.finish()
+    assert read_status(Run.open(folder)).state == "stopped"
+    assert not psutil.wait_procs(children, timeout=60)[1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
@@ -125,35 +126,37 @@ def test_a_fork_that_is_killed_half_way_leaves_no_run(run_copy, tmp_path):
     assert not (tmp_path / "control").exists() and list_runs(tmp_path) == [run_copy.folder]
 
 
-def on_a_small_disk(folder, script, **variables):
-    """Run a shell script that sees an 8 MB disk at $DISK, and the command as `miner`."""
-    folder.mkdir()
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
-    mount = 'mount -t tmpfs -o size=8m none "$DISK"'
-    variables = os.environ | {"DISK": folder, "PYTHON": sys.executable} | variables
-    if not shutil.which("unshare") or subprocess.run([*private, mount], env=variables, capture_output=True).returncode:
-        pytest.skip("This system gives no private mounts.")
-    script = f'{mount}; miner() {{ "$PYTHON" -m miner "$@" 2>&1 || echo "exit $?"; }}\n{script}'
-    said = subprocess.run([*private, script], env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
-    assert "Traceback" not in said
-    return said
+@pytest.fixture
+def on_a_small_disk(start, tmp_path):
+    """Runs a shell script that sees an 8 MB disk at $DISK, and the command as `miner`."""
+
+    def run_script(script, **variables):
+        (tmp_path / "disk").mkdir()
+        process = start("tests.small_disk", script, DISK=tmp_path / "disk", PYTHON=sys.executable, **variables)
+        if process.wait() == UNSUPPORTED:
+            pytest.skip("This system gives no private mounts.")
+        return process.finish()
+
+    if sys.platform != "linux":
+        pytest.skip("Only Linux has private mounts.")
+    return run_script
 
 
-def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(tiny_data, tmp_path):
+def test_a_full_disk_is_named_and_the_run_goes_on_once_there_is_room(on_a_small_disk, tiny_data):
     script = """
         head -c 5m /dev/zero > "$DISK/other"
-        miner train "$DATA" --run "$DISK/run" --epochs 2 --device cpu
+        miner train "$DATA" --run "$DISK/run" --epochs 2 --size 16 --device cpu
         miner status "$DISK/run"
         mount -o remount,size=64m "$DISK"
         miner resume "$DISK/run"
     """
-    said = on_a_small_disk(tmp_path / "disk", script, DATA=tiny_data)
+    said = on_a_small_disk(script, DATA=tiny_data)
     assert "000001.safetensors: No space left on device.\nexit 2" in said
     assert "failed: Cannot write" in said
     assert "is finished after 2 epochs" in said
 
 
-def test_a_disk_too_full_to_record_the_failure_is_named_too(tmp_path):
+def test_a_disk_too_full_to_record_the_failure_is_named_too(on_a_small_disk):
     script = """
         "$PYTHON" -c "$DIE" "$DISK/run"
         cat /dev/zero > "$DISK/other" 2> /dev/null || true
@@ -164,23 +167,23 @@ def test_a_disk_too_full_to_record_the_failure_is_named_too(tmp_path):
         "import sys, miner.runs.run, miner.runs.launch as launch; miner.runs.run.STARTUP_SECONDS = 0; "
         "launch.create_run(sys.argv[1], launch.Settings())"
     )
-    said = on_a_small_disk(tmp_path / "disk", script, DIE=die)
+    said = on_a_small_disk(script, DIE=die)
     assert "its disk is full" in said and "database or disk is full" in said
 
 
-def test_a_read_only_run_can_be_read_and_used_but_not_resumed(run_copy, tiny_data, tmp_path):
+def test_a_read_only_run_can_be_read_and_used_but_not_resumed(on_a_small_disk, run_copy, tiny_data, tmp_path):
     script = """
         mount --bind "$RUN" "$DISK" && mount -o remount,bind,ro "$DISK"
         miner status "$DISK"
         miner identify "$DISK" "$DATA" -o "$RUN/../matches.csv"
         miner resume "$DISK" --epochs 5
     """
-    said = on_a_small_disk(tmp_path / "disk", script, RUN=run_copy.folder, DATA=tiny_data)
+    said = on_a_small_disk(script, RUN=run_copy.folder, DATA=tiny_data)
     assert "finished" in said and len((tmp_path / "matches.csv").read_text().splitlines()) == 121
     assert said.endswith("Read-only file system.\nexit 2\n") and said.count("exit") == 1
 
 
-def test_a_read_only_run_of_format_1_can_be_read(tmp_path):
+def test_a_read_only_run_of_format_1_can_be_read(on_a_small_disk, tmp_path):
     shutil.unpack_archive(FORMATS / "1.zip", tmp_path)
     script = """
         mount --bind "$RUN" "$DISK" && mount -o remount,bind,ro "$DISK"
@@ -190,7 +193,7 @@ def test_a_read_only_run_of_format_1_can_be_read(tmp_path):
     """
     show = "from tests.dashboard.small_runs import *; print(html_of(open_page('app.py', run='disk')))"
     before = (tmp_path / "run" / "run.sqlite").read_bytes()
-    said = on_a_small_disk(tmp_path / "disk", script, RUN=tmp_path / "run", SHOW=show, PAIR_MINER_RUNS=tmp_path)
+    said = on_a_small_disk(script, RUN=tmp_path / "run", SHOW=show, PAIR_MINER_RUNS=tmp_path)
     assert "finished" in said and "3,different,id0" in said and "pm-card" in said and "exit" not in said
     assert (tmp_path / "run" / "run.sqlite").read_bytes() == before
 

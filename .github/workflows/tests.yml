@@ -47,4 +47,4 @@ jobs:
       - run: playwright install --with-deps chromium
       # These runners have no GPU of their own.
       - run: pair-miner doctor --device cpu
-      - run: pytest --numprocesses 2
+      - run: pytest --numprocesses 2 -m "slow or not slow"

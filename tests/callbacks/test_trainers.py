@@ -1,6 +1,5 @@
 """The examples' real Lightning and Hugging Face trainers, steered as the dashboard steers them."""
 
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ from miner.runs.commands import send
 from miner.runs.history import read_epochs, read_results
 from miner.runs.run import Run
 from miner.runs.status import read_status
-from tests.sample_data import wait_for_status
+from tests.sample_data import run_python, wait_for_status
 
 
 def lightning(data, run, epochs, resume=False, **options):
@@ -91,7 +90,7 @@ def test_two_processes_share_each_epoch_and_stop_together(start_ranks, tiny_data
 
 def test_a_script_with_its_own_matrix_needs_no_torch(tmp_path):
     code = "import sys, examples.lapjv_script as s; s.main(sys.argv[1], 5); assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+    run_python(code, tmp_path)
     epochs = read_epochs(Run.open(tmp_path))
     assert set(epochs["mode"]) == {"lap"} and epochs["scalars"][5]["loss"] < epochs["scalars"][1]["loss"]
 

@@ -22,11 +22,11 @@ DRAWN = """() => document.querySelector("[data-test-script-state=notRunning] .pm
     && !document.querySelector(".pm-plot[aria-busy=true], [data-testid=stSkeleton]")"""
 
 
-def launch_chromium(playwright):
+def launch_chromium(playwright, *flags):
     """The system's Chromium or Chrome, or else Playwright's own. None if there is neither."""
     names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
     found = next(filter(None, map(shutil.which, names)), None)
-    return found and playwright.chromium.launch(executable_path=found)
+    return found and playwright.chromium.launch(executable_path=found, args=flags)
 
 
 @contextmanager

@@ -9,10 +9,13 @@ from miner.runs.commands import send
 from miner.runs.launch import create_run
 from miner.runs.settings import Settings
 from miner.runs.status import read_status
-from tests.dashboard.browser import DRAWN, dashboard, launch_chromium
+from tests.dashboard.browser import dashboard, launch_chromium
 from tests.dashboard.small_runs import ODD_NAMES
+from tests.dashboard.tabs import PATIENCE_MILLISECONDS, VIEWPORT, Tabs
 from tests.forking import Forked
 from tests.sample_data import train, wait_until, write_folder
+
+NO_GPU = "--disable-gpu", "--disable-software-rasterizer"  # imitating one is slower than doing without
 
 
 @pytest.fixture(autouse=True)
@@ -79,42 +82,23 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        if not (chromium := launch_chromium(playwright)):
+        if not (chromium := launch_chromium(playwright, *NO_GPU)):
             missing = "There is no browser: install Chromium, or run `playwright install chromium`."
             pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
-        yield chromium.new_context(
-            viewport={"width": 1280, "height": 800}, permissions=["clipboard-read", "clipboard-write"]
-        )
+        yield chromium.new_context(viewport=VIEWPORT, permissions=["clipboard-read", "clipboard-write"])
         chromium.close()
 
 
 @pytest.fixture(scope="session")
-def server(browser, runs, run):
-    with dashboard(runs, sys.executable, "-m", "tests.dashboard.held_server") as (address, _):
-        yield address
+def tabs(browser, runs, run):
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with dashboard(runs, sys.executable, "-m", "tests.dashboard.hooked_server") as (address, _):
+        yield Tabs(browser, address)
 
 
 @pytest.fixture
-def visit(browser, server):
-    """Opens a tab. No tab may throw, show an error that was not asked for, or reach another host."""
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=60_000)
-    tabs, faults = [], []
-
-    def open_tab(path, *, slowdown=1):
-        tab = browser.new_page()
-        browser.new_cdp_session(tab).send("Emulation.setCPUThrottlingRate", {"rate": slowdown})
-        tab.set_default_timeout(60_000)
-        tab.on("pageerror", faults.append)
-        tab.on("request", lambda sent: sent.url.startswith((server, "data:", "blob:")) or faults.append(sent.url))
-        tabs.append(tab)
-        tab.goto(f"{server}/{path}")
-        tab.wait_for_function(DRAWN)
-        return tab
-
-    yield open_tab
-    for tab in tabs:
-        faults += tab.locator(".stException, .pm-error").all_inner_texts()
-        tab.close()
-    assert not faults
+def visit(tabs):
+    yield tabs.visit
+    assert not tabs.end_test()

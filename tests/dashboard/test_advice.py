@@ -11,6 +11,8 @@ from tests.sample_data import train, write_folder
 STALE, SATURATED, TOO_HARD = "Costs are stale.", "Mining adds little.", "Pairs are too hard."
 SLOW = "The solver is the bottleneck."
 
+pytestmark = pytest.mark.usefixtures("narrow")
+
 
 def titles(run):
     return [advice.title for advice in advise(view_of(run))]

@@ -59,7 +59,7 @@ def x_range(tab, name):
 
 def test_a_deep_link_opens_its_run_epoch_and_pair_on_a_fresh_server(visit, run):
     a, b, cost = next(read_pairs(run, 2, "different").itertuples(index=False))
-    tab = visit(f"Hardest_pairs?run={run.name}&epoch=2&list=matching&pair={a}-{b}")
+    tab = visit(f"Hardest_pairs?run={run.name}&epoch=2&list=matching&pair={a}-{b}", load=True)
     expect(tab.get_by_role("dialog")).to_contain_text(f"{cost:.3f} from batches in epoch 2")
     tab.keyboard.press("Escape")
     expect(tab).to_have_url(re.compile(r"epoch=2&list=matching$"))
@@ -83,9 +83,13 @@ def test_a_deep_link_opens_its_run_epoch_and_pair_on_a_fresh_server(visit, run):
     assert parameters(tab) == {"run": run.name, "list": "matching"}
 
 
-def test_updates_change_nothing_that_the_user_chose(visit, live):
+@pytest.mark.parametrize("slowdown", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_updates_change_nothing_that_the_user_chose(visit, live, slowdown, request):
     chosen = {"run": "live", "epoch": "2", "name": "id", "list": "matching", "page": "2"}
-    tab = visit("Hardest_pairs?run=live&epoch=2&name=id&list=matching&page=2", slowdown=3)
+    tab = visit("Hardest_pairs?run=live&epoch=2&name=id&list=matching&page=2")
+    cpu = tab.context.new_cdp_session(tab)
+    cpu.send("Emulation.setCPUThrottlingRate", {"rate": slowdown})
+    request.addfinalizer(lambda: cpu.send("Emulation.setCPUThrottlingRate", {"rate": 1}))
     file = tab.get_by_label("File name")
     file.press_sequentially("half typ")
     await_updates(tab, 3)
@@ -158,7 +162,7 @@ def test_the_controls_steer_a_real_miner(visit, live):
 
 
 def test_the_hardness_slider_keeps_the_focus_and_no_other_tab_sends_it_back(visit, live):
-    first, second = visit("How_it_works?run=live"), visit("Solver?run=live")
+    first, second = visit("How_it_works?run=live"), visit("Hardest_pairs?run=live")
     slider = first.get_by_role("slider", name="Hardness")
     slider.focus()
     for expected in (0.55, 0.6):

@@ -20,13 +20,15 @@ CUT_OFF = """() => {
 }"""
 
 
-@pytest.mark.parametrize(("theme", "width", "height"), [("light", 1280, 800), ("dark", 1024, 768)])
+@pytest.mark.parametrize(
+    ("theme", "width", "height"), [pytest.param("light", 1280, 800, marks=pytest.mark.slow), ("dark", 1024, 768)]
+)
 def test_every_page_is_legible_and_fits(visit, live, theme, width, height):
     send(live, "pause")
     tab = visit("How_it_works?run=live")
     tab.set_viewport_size({"width": width, "height": height})
     tab.emulate_media(color_scheme=theme)
-    tab.reload()
+    expect(tab.locator("body")).to_have_css("color-scheme", theme)
     for page in PAGES:
         press(tab, page.title)
         expect(tab.locator("h1")).to_have_text(page.title)

@@ -1,8 +1,6 @@
 """Every page in every state that a run can be in, without a browser."""
 
 import shutil
-import subprocess
-import sys
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +24,7 @@ from miner.runs.snapshots import thin_snapshots
 from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import stop_miner
 from tests.dashboard.small_runs import ODD_NAMES, ROOT, html_of, open_every_page, open_page, own_loop
-from tests.sample_data import train
+from tests.sample_data import run_python, train
 
 OVERVIEW, MATRIX, PAIRS = "app.py", "pages/10_Cost_matrix.py", "pages/20_Hardest_pairs.py"
 DRIFT, SOLVER = "pages/30_Drift.py", "pages/40_Solver.py"
@@ -78,8 +76,7 @@ for page in {[script for script, _, _ in PAGES]}:
     assert not app.switch_page(page).run().exception
 sys.exit(", ".join({{"torch", "numba"}} & set(sys.modules)) or 0)
 """
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
-    assert result.returncode == 0, result.stderr
+    run_python(script, cwd=ROOT)
 
 
 def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_runs):

@@ -1,6 +1,4 @@
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pillow_heif
@@ -12,6 +10,7 @@ from miner.data.images import open_image, thumbnail_bytes
 from miner.data.limits import MAX_PIXELS
 from miner.data.profile import ImageProfile, profile_images
 from miner.errors import InputError
+from tests.sample_data import run_python
 
 LEVELS = np.array([[20, 90], [160, 230]], np.uint8)
 
@@ -137,4 +136,4 @@ before = settings()
 import miner.data.images
 assert settings() == before
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    run_python(code)

@@ -1,6 +1,4 @@
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,7 @@ from miner.runs.settings import Settings
 from miner.runs.snapshots import read_snapshot
 from miner.runs.status import read_status
 from miner.runs.verdicts import add_verdict
-from tests.sample_data import write_folder
+from tests.sample_data import run_python, write_folder
 
 NAMES = [f"{identity}/{photo}.png" for identity in "fedcba" for photo in range(4)]  # not in the run's order
 RNG = np.random.default_rng(0)
@@ -110,7 +108,7 @@ def test_the_command_imports_no_torch_and_the_other_commands_take_its_run(labels
     np.save(tmp_path / "e.npy", EMBEDDINGS)
     code = "import sys; from miner.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
     arguments = ["audit", labels, "--embeddings", tmp_path / "e.npy", "--run", tmp_path / "run"]
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+    run_python(code, *arguments)
     assert main(["pairs", str(tmp_path / "run")]) == 0
     assert all(name in capsys.readouterr().out for name in NAMES[:1])
     assert main(list(map(str, arguments))) == 2  # a run is never overwritten

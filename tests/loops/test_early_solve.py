@@ -137,7 +137,9 @@ def test_a_command_ends_a_solve(solves, tmp_path, monkeypatch, command):
     assert (status.state, status.epochs_done) == {"pause": ("finished", 2), "stop": ("stopped", 1)}[command]
 
 
-def test_a_resumed_run_with_early_solves_ends_as_an_unbroken_one_without(solves, tiny_data, tmp_path, monkeypatch):
+def test_a_resumed_run_with_early_solves_ends_as_an_unbroken_one_without(
+    solves, narrow, tiny_data, tmp_path, monkeypatch
+):
     settings = quick_settings(tiny_data, epochs=4, refresh_every=9)
     solves.on = False
     unbroken = train_here((tmp_path / "unbroken", settings))

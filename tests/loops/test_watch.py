@@ -13,6 +13,7 @@ from miner.runs.run import Run
 from miner.runs.status import read_baseline, read_status
 from miner.runs.thumbnails import read_thumbnails
 from miner.runs.verdicts import add_verdict
+from tests.sample_data import write_folder
 
 LABELS = [*np.repeat(list("abcdef"), 4).tolist(), "none"]
 EMBEDDINGS = np.random.default_rng(0).normal(size=(len(LABELS), 8))
@@ -235,9 +236,10 @@ def test_a_wrong_length_is_named_before_any_run_is_made(tmp_path):
 @pytest.mark.parametrize(
     ("example", "modes"), [("plain_pytorch", "lap lap lap"), ("metric_learning", "random lap lap")]
 )
-def test_the_examples_train(example, modes, tiny_data, tmp_path):
+def test_the_examples_train(example, modes, tmp_path):
     torch.manual_seed(0)
-    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))["main"](tiny_data, tmp_path, "3")
-    epochs = read_epochs(Run.open(tmp_path))
+    data, folder = write_folder(tmp_path / "data", 8, 3), tmp_path / "run"
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{example}.py"))["main"](data, folder, "3")
+    epochs = read_epochs(Run.open(folder))
     assert epochs["mode"].tolist() == modes.split()
     assert epochs["scalars"][3]["loss"] < epochs["scalars"][1]["loss"]

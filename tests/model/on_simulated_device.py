@@ -1,4 +1,4 @@
-"""Runs the commands on the simulated accelerator, and writes what it saw as JSON: DATA FOLDER."""
+"""Runs the commands on the simulated accelerator, and writes what it saw as JSON: HARDWARE FOLDER."""
 
 import json
 import os
@@ -17,12 +17,13 @@ from miner.mining.auction import device_scan
 from miner.model import capabilities
 from miner.names import RecipeName
 from tests.model.simulated_device import backend, install
-from tests.sample_data import write_timm_folder
+from tests.sample_data import narrow_networks, write_folder, write_timm_folder
 
 # What each kind of hardware has: (float64, bfloat16, channels last).
 HARDWARE = {"recent gpu": (True, True, True), "float16 gpu": (True, False, True), "like mps": (False, False, False)}
 TRAININGS = {
     **{str(recipe): ["--recipe", recipe] for recipe in RecipeName},
+    "default": ["--solver", "auction"],  # which so few images would not get
     "arcface": ["--loss", "subcentre-arcface"],
     "own backbone": ["--backbone", "tests.model.own_backbones:awkward"],
     "head": ["--backbone", "{vit}", "--freeze", "all"],
@@ -32,8 +33,6 @@ TRAININGS = {
 
 def imitate(hardware):
     backend.float64, backend.bfloat16, backend.channels_last = HARDWARE[hardware]
-    capabilities.capabilities.cache_clear()
-    capabilities.BY_DEVICE_TYPE.pop("sim", None)
     if hardware == "like mps":
         capabilities.BY_DEVICE_TYPE["sim"] = capabilities.BY_DEVICE_TYPE["mps"]
 
@@ -53,6 +52,7 @@ def watched(*arguments):
     backend.convolution_types.clear()
     backend.pinned_copies = 0
     with (
+        narrow_networks(),
         patch.object(Monitor, "step", counted_step),
         patch.object(device_scan, "fill_on_device", wraps=device_scan.fill_on_device) as scan,
     ):
@@ -62,8 +62,7 @@ def watched(*arguments):
 
 
 def use_every_command(data, folder):
-    options = "--device", "sim", "--size", 16, "--batch-size", 64, "--epochs", 1, "--val-fraction", 0.2
-    folder.mkdir()
+    options = "--device", "sim", "--size", 16, "--batch-size", 16, "--epochs", 1, "--val-fraction", 0.25
     vit, seen = write_timm_folder(folder / "vit", "test_vit"), {}
     os.environ["PAIR_MINER_CACHE"] = str(folder / "cache")  # so that each kind of hardware runs the backbone
     for name, flags in TRAININGS.items():
@@ -89,6 +88,7 @@ def doctors_report():
 
 def faults_that_it_catches():
     """Shows that the device, and the doctor on it, can fail."""
+    imitate("like mps")
     caught, values = {}, torch.ones(3, device="sim")
     faults = {
         "mixed devices": lambda: values + torch.ones(3),
@@ -114,10 +114,10 @@ def faults_that_it_catches():
 
 if __name__ == "__main__":
     install()
-    data, folder = map(Path, sys.argv[1:])
-    report = {}
-    for hardware in HARDWARE:
+    hardware, folder = sys.argv[1], Path(sys.argv[2])
+    if hardware == "faulty":
+        report = faults_that_it_catches()
+    else:
         imitate(hardware)
-        report[hardware] = use_every_command(data, folder / hardware)
-    report["faults"] = faults_that_it_catches()
+        report = use_every_command(write_folder(folder / "data", identities=8, per_identity=4), folder)
     (folder / "report.json").write_text(json.dumps(report))

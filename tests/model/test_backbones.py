@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from miner.model import pretrained
 from miner.model.checkpoints import Checkpoint
 from miner.model.network import new_network, restored_network
 from miner.runs.settings import read_settings
-from tests.sample_data import quick_settings, train_here, write_timm_folder
+from tests.sample_data import quick_settings, run_python, train_here, write_timm_folder
 
 OWN = "tests.model.own_backbones"
 IMAGES = torch.rand(3, 3, 32, 48, generator=torch.Generator().manual_seed(0))
@@ -144,7 +143,7 @@ assert not app.exception and app.get("bidi_component")
 assert not {"torch", "examples.own_backbone"} & set(sys.modules)
 """
     environment = os.environ | {"PAIR_MINER_RUNS": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", code, run.folder], cwd=Path(__file__).parents[2], env=environment, check=True)
+    run_python(code, run.folder, cwd=Path(__file__).parents[2], env=environment)
 
 
 def test_a_transformer_is_fine_tuned_gently(tiny_data, tmp_path):

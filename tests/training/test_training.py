@@ -68,26 +68,26 @@ def test_only_the_best_and_last_checkpoints_stay(trained_run):
     assert chosen_epoch(trained_run)[1] == f"best (epoch {best})"
 
 
-def test_with_no_validation_everything_trains_and_the_last_checkpoint_is_used(tiny_data, tmp_path):
+def test_with_no_validation_everything_trains_and_the_last_checkpoint_is_used(narrow, tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, val_fraction=0, epochs=2)))
     assert len(read_pairs(run, 1, "matching")) == 120
     assert chosen_epoch(run)[1] == "last (epoch 2)"
 
 
-def test_random_mode_still_records_costs(tiny_data, tmp_path):
+def test_random_mode_still_records_costs(narrow, tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, mode="random", epochs=3, refresh_every=2)))
     assert read_epochs(run)["solver"].tolist() == ["random"] * 3
     assert kept_snapshots(run) == [1, 2]
     assert np.isfinite(read_pairs(run, 3, "different")["cost"]).all()
 
 
-def test_exhaustion_brings_a_refresh(tmp_path):
+def test_exhaustion_brings_a_refresh(narrow, tmp_path):
     data = write_folder(tmp_path / "data", identities=2, per_identity=2)
     run = train_here((tmp_path / "run", quick_settings(data, epochs=4, refresh_every=99, recipe="classic")))
     assert set(read_refreshes(run)["reason"]) == {"start", "exhausted"}
 
 
-def test_a_solve_past_its_budget_gives_way_to_random_pairs(tiny_data, tmp_path):
+def test_a_solve_past_its_budget_gives_way_to_random_pairs(narrow, tiny_data, tmp_path):
     run = train_here((tmp_path / "run", quick_settings(tiny_data, solver="auction", solver_budget=1e-6)))
     assert read_epochs(run)["mode"].tolist() == ["random"]
     assert "Epoch 1: The solve passed its time budget" in said(run)
