@@ -18,7 +18,7 @@ _COLOURS = {"random": "#8a8f98", "mined": "#1c6fd1"}
 
 
 def scores_table(tests: pd.DataFrame) -> list[list[str]]:
-    rows = [["Task", "Passes", "Method", "Seeds", "Precision@1", "MAP@R", "Errors against random", "CPU seconds"]]
+    rows = [["Task", "Passes", "Method", "Seeds", "Precision@1", "MAP@R", "Errors against random"]]
     for comparison in PLAN:
         trials = _of(tests, comparison.task, comparison.passes)
         random_errors = trials.loc[trials["family"] == "random", "errors"].mean()
@@ -28,7 +28,7 @@ def scores_table(tests: pd.DataFrame) -> list[list[str]]:
                 spread = f" ± {own['precision_at_1'].std():.4f}" if len(own) > 1 else ""
                 ratio = f"{own['errors'].mean() / random_errors:.2f}" if random_errors > 0 else ""
                 scores = [f"{own['precision_at_1'].mean():.4f}{spread}", f"{own['map_at_r'].mean():.3f}", ratio]
-                rows.append([*heading, str(label), str(len(own)), *scores, f"{own['seconds'].mean():.0f}"])
+                rows.append([*heading, str(label), str(len(own)), *scores])
                 heading = ["", ""]
     return rows
 

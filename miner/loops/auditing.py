@@ -56,13 +56,14 @@ def audit(
     texts: Sequence[str] | None = None,
     views: Any = None,
     unknown: Any = None,
+    solver: str = "auto",
 ) -> Audit:
     """Make a run from (n, d) embeddings and n labels, to find the hardest pairs and label errors.
 
-    `run` is a new folder, by default among the dashboard's runs. `paths` and `texts` are as in `watch`, and `views`
-    and `unknown` as in `PairMiner`. An image's id is its position.
+    `run` is a new folder, by default among the dashboard's runs. `paths` and `texts` are as in `watch`, and `views`,
+    `unknown` and `solver` as in `PairMiner`. An image's id is its position.
     """
-    pair_miner = PairMiner(labels, hardness=1, views=views, unknown=unknown)
+    pair_miner = PairMiner(labels, hardness=1, views=views, unknown=unknown, solver=solver)
     checked = checked_embeddings(embeddings, len(pair_miner.labels), "label", directions=True)
     names = pd.Series([str(label) for label in pair_miner.labels if label is not None], dtype=str)
     notes: list[str] = []
@@ -78,7 +79,8 @@ def audit_files(folder: str | Path, settings: Settings, file: str | Path, progre
     table = catalog.table[COLUMNS].assign(root=str(catalog.root) if catalog.has_files else "")
     embeddings = _checked(given.embeddings, rows, table["path"], given.path)
     try:
-        pair_miner = PairMiner(table["identity"], hardness=1, views=table["view"], unknown="")
+        solver = settings.solver or "auto"
+        pair_miner = PairMiner(table["identity"], hardness=1, views=table["view"], unknown="", solver=solver)
     except InputError as error:
         raise InputError(f"{settings.data}: {error}") from error
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miner.errors import InputError
-from miner.mining.costs import METRICS, pair_costs
+from miner.mining.costs import METRICS, unit_pair_costs, unit_rows
 from miner.mining.pair_miner import EpochPairs
 
 
@@ -26,7 +26,8 @@ class TrainedCosts:
         self._places[items] = -1
         kinds, a = np.nonzero(partners >= 0)
         b = partners[kinds, a]
-        self.add_costs(np.column_stack([items[a], items[b]]), pair_costs(embeddings, a, b, self._metric))
+        costs = unit_pair_costs(unit_rows(embeddings), a, b, self._metric)
+        self.add_costs(np.column_stack([items[a], items[b]]), costs)
 
     def add_costs(self, pairs: np.ndarray, costs: np.ndarray) -> None:
         """Pairs that are not the epoch's are passed over."""

@@ -6,7 +6,7 @@ from miner.mining.arrays import run_starts
 from miner.mining.cancelling import CancelCheck
 from miner.mining.costs import unit_rows
 
-_SMALLEST_SPLIT, _MOST_SPLITS = 8, 1024  # A finer order would not show in a picture.
+_SMALLEST_SPLIT, _MOST_SPLITS = 8, 256  # A finer order would not show in a picture.
 
 
 def look_alike_order(

@@ -336,7 +336,7 @@ class PairMiner:
             mode="lap" if solved else "random",
             solver=solved.solver if solved else "random",
             seconds=time.perf_counter() - started,
-            gap=solved.gap if solved else 0.0,
+            gap=solved.gap if solved else np.inf,
             scans=solved.scans if solved else 0.0,
             sat_out=len(self.participants) - len(active),
             fallback=fallback,

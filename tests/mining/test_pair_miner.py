@@ -324,7 +324,7 @@ def test_rough_first_scans_still_end_at_the_optimum(monkeypatch, spread, metric,
     labels, embeddings = clustered([20] * 30, spread=spread)
     totals = []
     for fewest in (0, 10**9):
-        monkeypatch.setattr(solve, "_FEWEST_FOR_ROUGH_SCANS", fewest)
+        monkeypatch.setattr(solve, "FEWEST_FOR_ROUGH_SCANS", fewest)
         pair_miner = PairMiner(labels, hardness, cost=metric)
         pair_miner.refresh(embeddings)
         pairs = pair_miner.next_epoch()

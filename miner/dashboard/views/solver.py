@@ -39,7 +39,8 @@ _GAP_HELP = (
 )
 _ESTIMATE_HELP = (
     "Not proven: with this many images, the solver does not read every cost. It reads all of them for a sample of "
-    "images, and estimates from those how much lower the total could be. The auction solver gives a proof, slowly."
+    "images, and estimates from those how much lower the total could be. The estimate tends to be too high. "
+    "--solver auction gives a proof, but takes much longer."
 )
 _READS_HELP = (
     "How many times over the solver went through the cost matrix, which is most of its work. It needs almost none "
@@ -68,7 +69,7 @@ def summary(epochs: pd.DataFrame, *, trained: bool = True) -> str:
     opening = f"{time}Epoch {newest.name:,}'s pairs cost {wording.cost(_total(newest))} in all"
     if newest["hardness"] < 1:
         return f"{opening}: at hardness {newest['hardness']:g} they are easier than the hardest possible, on purpose."
-    if not _is_proven(newest):
+    if _is_estimated(newest):
         return (
             f"{opening}, an estimated {_gap(newest)} above the lowest total that unused pairs allow. It is not proven."
         )
@@ -86,7 +87,7 @@ def solver_stats(epochs: pd.DataFrame, *, trained: bool = True) -> list[Stat]:
         Stat("Solver", _solver(newest), f"in epoch {newest.name:,}", _SOLVER_HELP),
         Stat("Solve time", wording.duration(newest["solve_seconds"]), f"for {newest['pairs']:,} images", _TIME_HELP),
     ]
-    if not _is_proven(newest):
+    if _is_estimated(newest):
         of_what = "no proof; with noise" if newest["hardness"] < 1 else "no proof; from a sample"
         tiles.append(Stat("Estimated gap", _gap(newest), of_what, _ESTIMATE_HELP))
         tiles.append(Stat("Cost matrix read", wording.percent(newest["scans"]), "after the refresh", _READS_HELP))
@@ -131,7 +132,7 @@ def solver_charts(epochs: pd.DataFrame) -> list[Chart]:
 def table_rows(epochs: pd.DataFrame) -> list[tuple[str, ...]]:
     def gap(epoch: pd.Series) -> str:
         noise = " (with noise)" if epoch["hardness"] < 1 else ""
-        figure = _gap(epoch) if _is_proven(epoch) else f"Not proven, estimated {_gap(epoch)}"
+        figure = f"Not proven, estimated {_gap(epoch)}" if _is_estimated(epoch) else _gap(epoch)
         return f"{figure}{noise}" if epoch["mode"] == "lap" else wording.MISSING
 
     shares = mining_share(epochs)
@@ -193,13 +194,13 @@ def _solver(epoch: pd.Series) -> str:
     return epoch["solver"] if epoch["mode"] == "lap" else "None"
 
 
-def _is_proven(epoch: pd.Series) -> bool:
-    return epoch["gap"] != np.inf
+def _is_estimated(epoch: pd.Series) -> bool:
+    return pd.notna(epoch["estimated_gap"])
 
 
 def _gap(epoch: pd.Series) -> str:
     """Or its estimate, where there is no proof."""
-    gap = epoch["gap" if _is_proven(epoch) else "estimated_gap"]
+    gap = epoch["estimated_gap" if _is_estimated(epoch) else "gap"]
     return np.format_float_positional(gap, precision=2, fractional=False, trim="-")
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from miner.mining.auction.bidding import bid
 from miner.mining.auction.bounds import Bounds
+from miner.mining.auction.compiling import FEWEST_FOR_ROUGH_SCANS
 from miner.mining.auction.feasibility import made_feasible
 from miner.mining.auction.graph import Graph
 from miner.mining.auction.paths import augment
@@ -21,7 +22,7 @@ from miner.mining.precision import rounding, tolerance
 from miner.mining.problem import Assignment, Problem, WarmStart
 
 _FEWEST_CELLS, _MOST_CELLS, _ROWS_PER_CELL = 24, 64, 40  # The length of a shortlist grows with the problem.
-_FEWEST_FOR_ROUGH_SCANS, _ROUGH_ROUNDS = 4096, 2  # Later rounds need limits that are tight.
+_ROUGH_ROUNDS = 2  # Later rounds need limits that are tight.
 _RARE = 1 / 5  # A column in fewer shortlists than this share of the usual is scanned before any bidding.
 _FIRST_STEP, _STEP_DIVISOR = 0.1, 8
 _BIDS_PER_PHASE = 15  # For each row.
@@ -209,7 +210,7 @@ class _Auction:
     def scan(
         self, lines: np.ndarray, offsets: np.ndarray, count: int, tie_width: float, *, columns: bool
     ) -> np.ndarray:
-        rough = self.size >= _FEWEST_FOR_ROUGH_SCANS and self.rounds < _ROUGH_ROUNDS
+        rough = self.size >= FEWEST_FOR_ROUGH_SCANS and self.rounds < _ROUGH_ROUNDS
         shortlists = self.scanner.scan(lines, offsets, count, tie_width, columns=columns, rough=rough)
         self.check_cancel()
         self.graph = self.graph.joined(shortlists, columns=columns)
