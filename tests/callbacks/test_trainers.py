@@ -76,6 +76,7 @@ def test_epochs_that_are_cut_short_stay_random_until_every_identity_has_been_see
     assert len(modes) == 8 and modes[:2] == ["random"] * 2 and modes[-1] == "lap"
 
 
+@pytest.mark.slow
 def test_two_processes_share_each_epoch_and_stop_together(start_ranks, tiny_data, tmp_path):
     ranks = start_ranks("tests.callbacks.test_trainers", tiny_data, tmp_path)
     for name in ("hugging_face", "lightning"):

@@ -106,6 +106,7 @@ def test_updates_change_nothing_that_the_user_chose(visit, live, slowdown, reque
     expect(tab.get_by_role("switch", name="Follow newest")).to_be_checked()
 
 
+@pytest.mark.slow
 def test_a_page_left_alone_follows_the_miner_and_keeps_its_zoom_and_scroll(visit, live):
     tab = visit("Drift?run=live")
     send(live, "pause")  # a chart that is redrawn mid-drag forgets the drag

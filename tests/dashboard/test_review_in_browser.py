@@ -154,6 +154,7 @@ def test_a_control_is_trained_once_compared_and_remembered(visit, mislabelled, r
     expect(tab.get_by_text("Nothing to compare yet")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_control_gets_the_hardness_that_was_just_typed(visit, mislabelled, runs):
     source = copy_of(mislabelled, "unfinished")
     source.settings_file.write_text(source.settings_file.read_text().replace("epochs = 3", "epochs = 4"))
@@ -197,6 +198,7 @@ def test_photos_are_identified_beside_other_files_and_matched_again_on_request(v
     expect(tab.get_by_text("Drop photos above")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_run_with_views_and_validation_data_has_controls_for_them(visit, runs, labels, tmp_path):
     validation = write_folder(tmp_path / "val", ["v0", "v1"], 2, seed=1)
     sided = train(runs / "sided", labels, epochs=1, val=validation, view="png")

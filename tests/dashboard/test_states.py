@@ -133,14 +133,9 @@ def test_a_run_of_a_newer_format_asks_for_an_upgrade(copied):
         assert "has run format 99" in html
 
 
+@pytest.mark.parametrize("files", ["epochs/*", "snapshots/*", "run.sqlite", "[ts]*.*"])  # last: thumbnails, settings
 @pytest.mark.parametrize(
-    ("files", "damage"),
-    [
-        *(("epochs/*", damage) for damage in ("emptied", "halved", "deleted")),
-        *(("snapshots/*", damage) for damage in ("emptied", "halved", "deleted")),
-        *(("run.sqlite", damage) for damage in ("emptied", "halved", "deleted")),
-        *(("[ts]*.*", damage) for damage in ("emptied", "halved", "deleted")),  # the thumbnails and the settings
-    ],
+    "damage", ["halved", *(pytest.param(it, marks=pytest.mark.slow) for it in ("emptied", "deleted"))]
 )
 def test_no_damaged_file_shows_as_a_fault_of_the_page(copied, files, damage):
     for file in list(copied.folder.glob(files)):

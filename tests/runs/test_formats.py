@@ -75,6 +75,7 @@ def test_swapped_photos_are_noticed_in_format_1(tmp_path):
         train_here(Run.open(tmp_path / "run"), epochs=4)
 
 
+@pytest.mark.slow
 def test_a_format_1_run_of_the_demo_resumes(tmp_path):
     """It was stopped before its first epoch, and keeps a few of its thumbnails, which pin the drawing."""
     shutil.unpack_archive(FORMATS / "1-demo.zip", tmp_path)
