@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -32,7 +33,7 @@ from miner.runs.launch import start_detached
 from miner.runs.run import Run
 from miner.runs.session import Session
 from miner.runs.settings import Settings
-from miner.runs.status import read_status
+from miner.runs.status import read_status, update_status
 from tests.dashboard.browser import DRAWN, control, dashboard, launch_chromium, stop_miner
 from tests.sample_data import wait_until
 
@@ -48,11 +49,12 @@ CLICKS = {
     "Next page of mistakes": ("Mistakes", "text=Next →"),
     "Next suspect": ("Review", "text=Next →"),
 }
-EPOCHS, REPEATS, IDLE_SECONDS = 400, 5, 15
+EPOCHS, REPEATS, IDLE_SECONDS, LONGEST_SECONDS = 400, 5, 15, 180
 # Script states cannot tell a click's drawing from a poll's, so a time ends only once the page says something else.
-CONTENT = (
-    """[".st-key-body", "[role=dialog] .pm-question"].map((it) => document.querySelector(it)?.textContent).join()"""
-)
+CONTENT = """[
+    ...[".st-key-body", "[role=dialog] .pm-question"].map((it) => document.querySelector(it)?.textContent),
+    ...[...document.querySelectorAll(".pm-plot")].map((it) => it.shown),
+].join()"""
 Figures = Iterator[tuple[str, str]]
 
 
@@ -65,15 +67,18 @@ def long_run(work: Path, images: int) -> Run:
             make_layout(child := Child(), run, read_status(run).refreshes, None, lambda step: None)
             child.close()
             write_control(run, draft / "control")
-    return Run.open(folder / "run")
+    run = Run.open(folder / "run")
+    update_status(run, state="finished", error="")  # a benchmark that was interrupted leaves it failed
+    return run
 
 
 def seconds_to_draw(tab: Page, action: Callable[[], object], shows: str = "body") -> float:
     """From the action until the content has changed, `shows` is in it, and all is drawn, off-screen charts too."""
-    before, started = tab.evaluate(CONTENT), time.perf_counter()
+    tab.evaluate(f"() => void (window.before = {CONTENT})")
+    started = time.perf_counter()
     action()
-    done = f"document.querySelector(shows) && ({DRAWN})() && {CONTENT} !== before"
-    tab.wait_for_function(f"([before, shows]) => {done}", arg=[before, shows], polling=20, timeout=300_000)
+    done = f"(shows) => document.querySelector(shows) && ({DRAWN})() && {CONTENT} !== window.before"
+    tab.wait_for_function(done, arg=shows, polling=20, timeout=1000 * LONGEST_SECONDS)
     seconds = time.perf_counter() - started
     assert not (errors := tab.locator(".stException, .pm-error").all_inner_texts()), errors
     return seconds
@@ -113,7 +118,7 @@ def beside_a_miner(run: Run, work: Path) -> Iterator[None]:
     shutil.rmtree(work / "training", ignore_errors=True)
     training = start_detached(work / "training", Settings(epochs=10_000, device="cpu"))
     try:
-        wait_until(lambda: read_status(training).epochs_mined)
+        wait_until(lambda: read_status(training).epochs_mined, 600)
         with Session(run) as session:  # so that it shows as running, with its controls and its polling
             session.started = True
             yield
@@ -159,10 +164,10 @@ def measure_warm(browser: Browser, work: Path, images: int) -> Figures:
 
 def measure_waits(browser: Browser, work: Path, images: int) -> Figures:
     run, photo = Run.open(trained_run(work, images)), image_folder(work, 100, seed=1) / "id00"
-    os.environ["PAIR_MINER_CACHE"] = str(run.folder.with_name("cache"))
+    its_cache = patch.dict(os.environ, PAIR_MINER_CACHE=str(run.folder.with_name("cache")))
     for kept in run.snapshots_folder.glob("*.map"):
         kept.unlink()
-    with opened(browser, run, "How it works") as (tab, server, _, _):
+    with its_cache, opened(browser, run, "How it works") as (tab, server, _, _):
 
         def with_memory(seconds: float) -> str:
             worker = max([server, *server.children()], key=psutil.Process.create_time)

@@ -8,17 +8,13 @@ from pkgutil import walk_packages
 
 import miner.dashboard
 
-# What the pages import only when they need it, and Overview does.
-_LOADED_ON_USE = ("scipy.special",)
-
 
 def serve(flags: list[str]) -> None:
     gc.disable()  # imports make many objects and no garbage
     from streamlit.web import cli
 
-    ours = (module.name for module in walk_packages(miner.dashboard.__path__, "miner.dashboard."))
-    for name in (*ours, *_LOADED_ON_USE):
-        import_module(name)
+    for module in walk_packages(miner.dashboard.__path__, "miner.dashboard."):
+        import_module(module.name)
     gc.freeze()
     gc.enable()
     package = Path(__file__).parents[1]

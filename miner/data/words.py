@@ -81,4 +81,4 @@ def count_of(number: int, noun: str) -> str:
 def some_of(names: Iterable[str], most: int = 3) -> str:
     """The first few names, for a message."""
     first = [name if len(name) <= 120 else name[:120] + "..." for name in islice(names, most + 1)]
-    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+    return ", ".join(first[:most]) + (" and more" if len(first) > most else "")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from miner.mining.costs import unit_rows
 from miner.mining.known_neighbours import Neighbours, nearest_points, within
@@ -100,6 +101,5 @@ class Clusters:
         self._weights = np.where(misplaced, _MISPLACED_WEIGHT, 1).astype(np.float32)
 
     def _sums(self) -> np.ndarray:
-        by_cluster = np.argsort(self.cluster_of, kind="stable")
-        weighted = self.points[self.named[by_cluster]] * self._weights[by_cluster, None]
-        return np.add.reduceat(weighted, self._sizes.cumsum() - self._sizes)
+        shape = len(self._sizes), len(self.points)
+        return csr_array((self._weights, (self.cluster_of, self.named)), shape) @ self.points
