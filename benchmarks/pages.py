@@ -41,11 +41,11 @@ PAGES = tuple(label for _, label, _ in SCRIPTS)
 # Each click: its page, and what to press.
 CLICKS = {
     "Next page of pairs": ("Hardest pairs", "text=Next →"),
-    "Earlier epoch's pairs": ("Hardest pairs", "text=Earlier"),
+    "Earlier epoch's pairs": ("Hardest pairs", "text=← Earlier"),
     "Open a pair": ("Hardest pairs", ".pm-card > a"),
     "Select a cell": ("Cost matrix", ".nsewdrag"),
-    "Zoom in": ("Cost matrix", "text=Zoom in"),
-    "Earlier epoch's matrix": ("Cost matrix", "text=Earlier"),
+    "Zoom in": ("Cost matrix", "nav >> text=Zoom in"),
+    "Earlier epoch's matrix": ("Cost matrix", "text=← Earlier"),
     "Next page of mistakes": ("Mistakes", "text=Next →"),
     "Next suspect": ("Review", "text=Next →"),
 }
@@ -158,6 +158,8 @@ def measure_warm(browser: Browser, work: Path, images: int) -> Figures:
                     if tab.get_by_role("dialog").count():
                         seconds_to_draw(tab, partial(tab.keyboard.press, "Escape"))
                         click(tab, "text=Next →")  # so that the next pair is another
+                    if name == "Zoom in":
+                        click(tab, "nav >> text=Whole matrix")
                 yield name, in_seconds(median(clicks))
         yield "The server's peak memory", peak_memory(server)
 
@@ -210,7 +212,7 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
     first, warm, waits = (Table(work, title) for title in ("First page", "Page or click", "Waiting for"))
     with sync_playwright() as playwright:
-        browser = launch_chromium(playwright)
+        browser = launch_chromium(playwright, "--disable-gpu", "--disable-software-rasterizer")
         for images in arguments.images:
             long_run(work, images)
             for part in arguments.only:

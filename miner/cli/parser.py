@@ -61,6 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
         help=".npy in a label file's order, or .npz from embed",
     )
     auditing.add_argument("--run", type=Path, required=True, help="a new folder for the run")
+    _add_settings(auditing, [settings["solver"]])
     _add_data(auditing)
 
     command(running.resume).add_argument("--epochs", metavar="N", type=int, help="epochs in all")
