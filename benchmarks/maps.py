@@ -34,16 +34,12 @@ def measure(images: int, dimensions: int) -> str:
         run = Run.open(Path(folder, "run"))
         child = Child()
         layout = make_layout(child, run, 1, None, lambda step: None)
-        process = psutil.Process(child.process.pid)
-        seconds, megabytes = sum(process.cpu_times()[:2]), process.memory_info().rss / 1e6
+        seconds = sum(psutil.Process(child.process.pid).cpu_times()[:2])
         child.close()
     checked = spread_evenly(images, CHECKED)
     nearest = [np.argpartition(embeddings @ -embeddings[image], 1)[1] for image in checked]
-    return (
-        f"{images:,} images: {seconds:.1f} s of CPU, {megabytes:.0f} MB held afterwards. The nearest image has the "
-        f"same identity for {np.mean(codes[layout.closest] == codes):.1%} on the map, and for about "
-        f"{np.mean(codes[nearest] == codes[checked]):.1%} in {dimensions} dimensions."
-    )
+    on_map, embedded = np.mean(codes[layout.closest] == codes), np.mean(codes[nearest] == codes[checked])
+    return f"| {images:,} | {seconds:.1f} s | {on_map:.0%} | {embedded:.0%} |"
 
 
 if __name__ == "__main__":
@@ -51,5 +47,7 @@ if __name__ == "__main__":
     parser.add_argument("images", type=int, nargs="+")
     parser.add_argument("--dimensions", type=int, default=128)
     arguments = parser.parse_args()
+    print("| Images | CPU time of a first map | Nearest image has the same identity: on the map | In the embedding |")
+    print("| --- | --- | --- | --- |")
     for count in arguments.images:
         print(measure(count, arguments.dimensions), flush=True)
