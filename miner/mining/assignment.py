@@ -63,7 +63,7 @@ def solve(
     if solver == "lapjv" or (solver == "auto" and dense.suits(problem)):
         return dense.solve(problem, with_deadline(check_cancel, time_budget), insist_on_lapjv=solver == "lapjv"), None
     roughly = approximates(problem, solver)
-    if warm and roughly == bool(len(warm.row_bounds)):  # The other solver's, from a saved state.
+    if warm and warm.is_exact == roughly:  # The other solver's, from a saved state.
         warm = None
     compile_for(problem, check_cancel, solving=True, approximate=roughly)
     from miner.mining.approximate import solve as approximate

@@ -82,3 +82,7 @@ class WarmStart(NamedTuple):
     row_bounds: np.ndarray  # Both empty after an approximate search, which gives none.
     column_bounds: np.ndarray
     prices: np.ndarray  # Empty if there has only been a scan, and no solve.
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.row_bounds) > 0

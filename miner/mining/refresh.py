@@ -121,7 +121,8 @@ class Refresh:
         if "setting" in state:
             warm = WarmStart(*(state[f"warm_{name}"] for name in WarmStart._fields))
             hardness, noise_step = state["dial"].tolist()
-            warm = warm._replace(costs=warm.costs.astype(float))
+            if warm.is_exact:
+                warm = warm._replace(costs=warm.costs.astype(float))
             self._last = _LastSolve(state["setting"], hardness, np.float32(noise_step), warm)
 
 

@@ -27,7 +27,7 @@ WIDEST = 64_000  # Columns that a row is compared with, whatever n is. This is w
 _WIDTHS = np.geomspace(1000, WIDEST, 16).astype(int).tolist()
 _COMPARED_CELLS, _RANDOM_CELLS = 8, 2048
 _ROWS_AT_ONCE = 4096
-_LEAST_TIE_WIDTH = 1e-5
+_LEAST_TIE_WIDTH, _NO_LIMIT = 1e-5, 1e30
 _NEAR = 0.5  # Clusters within this share of a row's reach go first, so that few cells of the others are looked at.
 _SLOTS = 63  # A kept cell's key is the bits of its value, with its place in the row's list in these, the lowest.
 
@@ -72,16 +72,25 @@ class Search:
         return _WIDTHS[bisect_left(_WIDTHS, True, hi=len(_WIDTHS) - 1, key=suffices)]
 
     def best_cells(
-        self, rows: np.ndarray, count: int, width: int, offsets: np.ndarray | None = None, tie_width: float = 0.0
+        self,
+        rows: np.ndarray,
+        count: int,
+        width: int,
+        offsets: np.ndarray | None = None,
+        tie_width: float = 0.0,
+        limits: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Up to `count` cells of each row, from about `width` of its columns, and their exact costs, free of noise.
 
         They come roughly best first, padded with -1 and inf. Rows pick at random among values within `tie_width`.
+        `limits` has a value for every image, which its cells must be below.
         """
         clusters, overlay, root = self.clusters, self.overlay, self.costs.metric == "l2"
         filled = clusters.members >= 0
-        offsets = np.where(filled, 0 if offsets is None else (offsets - offsets.min())[clusters.members], np.inf)
-        offsets, firsts = offsets.astype(np.float32), clusters.starts[:-1] * WIDTH
+        offsets = np.zeros(len(self.costs)) if offsets is None else offsets
+        lowest, firsts = offsets.min(), clusters.starts[:-1] * WIDTH  # Keys need values that are not negative.
+        row_limits = (np.full(len(rows), _NO_LIMIT) if limits is None else limits[rows] - lowest).astype(np.float32)
+        offsets = np.where(filled, offsets[clusters.members] - lowest, np.inf).astype(np.float32)
         sizes = np.add.reduceat(filled, firsts, dtype=np.int32)
         cluster_offsets = np.full(len(clusters.centres) * WIDTH, np.inf, np.float32)
         cluster_offsets[: len(sizes)] = np.add.reduceat(np.where(filled, offsets, 0), firsts) / sizes
@@ -98,13 +107,14 @@ class Search:
                 clusters.packed, some, clusters.centres, root, cluster_offsets, sizes, clusters.codes, codes, tie_step,
                 width, block, np.zeros_like(cluster_offsets), chosen,
             )  # fmt: skip
-            kept = np.full((len(some), count), np.inf, np.float32).view(np.int32) - 64 | np.arange(count, dtype=int32)
+            kept = row_limits[part, None].view(np.int32) & ~_SLOTS | np.arange(count, dtype=np.int32)
             found, block = cells[part], blank_block(HEIGHT, LARGEST_CLUSTER // WIDTH)
             _search_clusters(
                 clusters.packed, some, clusters.panels, root, offsets, clusters.starts, clusters.members, chosen, codes,
                 keys, overlay.noise_step, tie_step, overlay.used, block, *np.empty((2, len(some)), np.int64),
-                np.full(len(some), np.inf, np.float32), kept, found,
+                row_limits[part], kept, found,
             )  # fmt: skip
+            kept[found < 0] |= float32(np.inf).view(np.int32)
             kept.sort(axis=1)
             found[:] = np.take_along_axis(found, kept & _SLOTS, axis=1)
             exact_costs(read_only(self.costs.units), some, found, root, costs[part])

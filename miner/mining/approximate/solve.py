@@ -26,9 +26,9 @@ from miner.mining.sources import EmbeddingCosts
 _CELLS = 16  # From each search, for each row. As many again come from the rows that found it.
 _MOST_CELLS = 80
 _SAMPLED_ROWS, _COLUMNS_AT_ONCE = 256, 1024
-_SEARCH_LOSS, _ENOUGH_GAIN = 0.0015, 0.007
+_SEARCH_LOSS, _ENOUGH_GAIN = 0.0015, 0.012
 _FIRST_STEP, _FIRST_WARM_STEP, _FINEST_STEP, _STEP_DIVISOR = 0.05, 0.01, 0.002, 5
-_GAIN_OVER_STEP = 10  # Rough prices overstate the gain, so a search waits until it is this much larger.
+_GAIN_OVER_STEP = 3  # Rough prices overstate the gain, so a search waits until it is this much larger.
 _MOST_SEARCHES = 10
 _BIDS_PER_PHASE, _MOST_TRIES = 20, 4  # For each row.
 _LEFT_FREE = 0.0003  # The share of rows that get any free column that they can reach, as they would take most bids.
@@ -48,8 +48,7 @@ def solve(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -
     auction = _Auction(problem, check_cancel)
     auction.start_from(warm or auction.first_search()[1])
     del warm
-    auction.converge()
-    return auction.result(), WarmStart(*auction.graph, np.empty(0), np.empty(0), auction.prices)
+    return auction.result(auction.converge()), WarmStart(*auction.graph, np.empty(0), np.empty(0), auction.prices)
 
 
 def first_search(problem: Problem, check_cancel: CancelCheck) -> tuple[Neighbours, WarmStart]:
@@ -76,7 +75,7 @@ class _Auction:
         self.scanner = Scanner(Problem(self.costs, self.overlay), check_cancel)
         self.rng = np.random.default_rng(self.overlay.used.shape[1])  # Each epoch has other rows and random cells.
         self.sample = self.rng.choice(self.size, min(self.size, _SAMPLED_ROWS), replace=False)
-        self.graph = Graph.empty(self.size)
+        self.graph = Graph.empty(self.size, np.float32)
         self.prices, self.assigned = np.zeros(self.size), np.full(self.size, -1)
         self.span, self.step, self.cells_read = 0.0, 0.0, 0
 
@@ -89,14 +88,15 @@ class _Auction:
     def first_search(self) -> tuple[Neighbours, WarmStart]:
         span = cost_span(self.costs, self.overlay, self.search.best_values(self.sample, 1, WIDEST))
         found = self.search_all(_SEARCH_LOSS * span, 0.0)
-        graph, self.graph = self.graph, Graph.empty(self.size)
+        graph, self.graph = self.graph, Graph.empty(self.size, np.float32)
         return found, WarmStart(*graph, np.empty(0), np.empty(0), prices=np.empty(0))
 
-    def search_all(self, loss: float, tie_width: float) -> Neighbours:
+    def search_all(self, loss: float, tie_width: float, limits: np.ndarray | None = None) -> Neighbours:
         """Adds each row's best cells at the present prices, and the same pairs the other way round."""
         search = self.search
         width = search.width_for(self.sample, loss, self.prices)
-        rows, (cells, costs) = search.rows, search.best_cells(search.rows, _CELLS, width, self.prices, tie_width)
+        rows = search.rows
+        cells, costs = search.best_cells(rows, _CELLS, width, self.prices, tie_width, limits)
         self.cells_read += self.size * min(width, self.size // (self.parts.max() + 1))
         self.add(rows, cells, costs, self.overlay, columns=False)
         self.add(rows, cells, costs, self.overlay.transposed(), columns=True)
@@ -104,7 +104,7 @@ class _Auction:
 
     def add(self, lines: np.ndarray, cells: np.ndarray, costs: np.ndarray, overlay: Overlay, *, columns: bool) -> None:
         self.check_cancel()
-        noisy = (costs + overlay.noise(lines[:, None], cells)).astype(float)
+        noisy = costs + overlay.noise(lines[:, None], cells) if overlay.noise_step else costs
         self.graph = self.graph.joined(Shortlists(lines, cells, noisy, np.empty(0)), columns=columns)
 
     def start_from(self, warm: WarmStart) -> None:
@@ -122,21 +122,22 @@ class _Auction:
         self.step = self.span * (_FIRST_WARM_STEP if len(warm.prices) else _FIRST_STEP)
         self.prices = warm.prices.copy() if len(warm.prices) else self.prices
 
-    def converge(self) -> None:
+    def converge(self) -> float:
+        """Bids and searches in turn, and returns the `unlisted_gain` at the end."""
         finest, enough, searches = _FINEST_STEP * self.span, _ENOUGH_GAIN * self.span, 0
         while True:
             self.phase()
             finished = self.step <= finest
+            unlisted = self.unlisted_gain() if finished else 0.0
             # Until a first search proves necessary, the clusters may never have to be built.
-            if searches < _MOST_SEARCHES and (searches or (finished and self.unlisted_gain() > enough)):
+            if searches < _MOST_SEARCHES and (unlisted > enough if finished else searches):
                 gain = self.gain_over(self.search.best_values(self.sample, 1, WIDEST, self.prices)[:, 0])
                 if gain > max(enough, 0 if finished else _GAIN_OVER_STEP * self.step):
-                    self.make_room()
-                    self.search_all(max(_SEARCH_LOSS * self.span, gain / 20), gain / 2)
-                    self.step, searches = max(finest, gain / 2), searches + 1
+                    self.search_again(gain)
+                    self.step, searches = max(finest, gain / 4), searches + 1
                     continue
             if finished:
-                return
+                return unlisted
             self.step = max(finest, self.step / _STEP_DIVISOR)
 
     def phase(self) -> None:
@@ -148,9 +149,12 @@ class _Auction:
             if bid(self.graph, self.prices, self.assigned, self.step * 4**tries, left_free, bids, self.check_cancel):
                 return
 
-    def make_room(self) -> None:
+    def search_again(self, gain: float) -> None:
+        """Ties are as wide as the prices are wrong. Else all near-duplicates would pick the same few columns."""
         if len(self.graph.columns) > _MOST_CELLS * self.size:
             self.graph = self.graph.halved(self.prices, self.completed())
+        limits = self.graph.measure(self.prices, self.assigned)[0] + 2 * gain
+        self.search_all(max(_SEARCH_LOSS * self.span, gain / 20), gain, limits)
 
     def completed(self) -> np.ndarray:
         columns = self.assigned.copy()
@@ -179,10 +183,10 @@ class _Auction:
             np.minimum(least, block.min(axis=1), out=least)
         return self.gain_over(least + self.prices.min())
 
-    def result(self) -> Assignment:
+    def result(self, unlisted_gain: float) -> Assignment:
         """The estimate is of the bound that the exact solver proves: how far the rows are from their best values."""
         columns = self.completed()
         best, chosen = self.graph.measure(self.prices, columns)
-        estimate = float((chosen + self.prices[columns] - best).sum()) + self.size * self.unlisted_gain()
+        estimate = float((chosen + self.prices[columns] - best).sum()) + self.size * unlisted_gain
         scans = self.cells_read / self.size**2 + (self.scanner.lines_read + len(self.sample)) / self.size
         return Assignment(columns, float(chosen.sum()), np.inf, "approximate", scans, estimate)

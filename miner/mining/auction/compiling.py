@@ -16,7 +16,7 @@ _compiled: set[tuple[object, ...]] = set()
 def compile_for(problem: Problem, check_cancel: CancelCheck, *, solving: bool, approximate: bool = False) -> None:
     """Readies the kernels that scan this kind of problem, and with `solving` the others too."""
     dtype = problem.costs.matrix.dtype if isinstance(problem.costs, StoredCosts) else None
-    rough = dtype is None and len(problem) >= FEWEST_FOR_ROUGH_SCANS
+    rough = dtype is None and not approximate and len(problem) >= FEWEST_FOR_ROUGH_SCANS
     kind = (str(dtype), problem.overlay is not None, rough, solving, approximate)
     if kind not in _compiled:
         tiny = _tiny_problem(dtype, problem.overlay is not None)
@@ -43,8 +43,11 @@ def _run_kernels(problem: Problem, rough: bool, solving: bool, approximate: bool
     scanner = Scanner(problem, never_cancel, Picture(rows).add_rows)
     for kind in {False, rough}:
         cells = scanner.scan(rows, np.zeros(2), 2, 0.0, columns=True, rough=kind)
-    if solving:
+    if approximate:
+        warm = solve_approximately(problem, None, never_cancel)[1]
+        Graph(warm.starts, warm.columns, warm.costs).halved(warm.prices, rows)
+    elif solving:
         graph = Graph.empty(2).joined(cells, columns=True)
         bid(graph, np.zeros(2), np.full(2, -1), 1.0, 0, 10, never_cancel)
         augment(graph, np.zeros(2), np.full(2, -1), never_cancel)
-        (solve_approximately if approximate else solve)(problem, None, never_cancel)
+        solve(problem, None, never_cancel)

@@ -18,11 +18,11 @@ class Graph(NamedTuple):
 
     starts: np.ndarray  # (n + 1,) int64
     columns: np.ndarray  # (cells,) uint32
-    costs: np.ndarray  # (cells,) float64
+    costs: np.ndarray  # (cells,) float64, or float32 for the approximate solver
 
     @staticmethod
-    def empty(size: int) -> "Graph":
-        return Graph(np.zeros(size + 1, np.int64), np.empty(0, np.uint32), np.empty(0))
+    def empty(size: int, dtype: type = np.float64) -> "Graph":
+        return Graph(np.zeros(size + 1, np.int64), np.empty(0, np.uint32), np.empty(0, dtype))
 
     def joined(self, new: Shortlists, *, columns: bool) -> "Graph":
         """With the cells of these row (or column) shortlists added."""
@@ -34,8 +34,9 @@ class Graph(NamedTuple):
 
     def _rebuilt(self, new: Shortlists, columns: bool, used: np.ndarray) -> "Graph":
         size, most = len(used), len(self.columns) + np.count_nonzero(new.cells >= 0)
-        out = Graph(np.zeros(size + 1, np.int64), np.empty(most, np.uint32), np.empty(most))
-        _rebuild(*self, used, new.lines, new.cells, new.costs, columns, *np.zeros((2, size), np.int64), *out)
+        out = Graph(np.zeros(size + 1, np.int64), np.empty(most, np.uint32), np.empty(most, self.costs.dtype))
+        new_costs = new.costs.astype(self.costs.dtype, copy=False)
+        _rebuild(*self, used, new.lines, new.cells, new_costs, columns, *np.zeros((2, size), np.int64), *out)
         return Graph(out.starts, out.columns[: out.starts[-1]], out.costs[: out.starts[-1]])
 
     def halved(self, prices: np.ndarray, assigned: np.ndarray) -> "Graph":
