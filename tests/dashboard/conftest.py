@@ -1,19 +1,18 @@
 import logging
 import os
 import sys
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from miner.runs.commands import send
-from miner.runs.launch import create_run
-from miner.runs.settings import Settings
-from miner.runs.status import read_status
+from miner.runs.run import Run
 from tests.dashboard.browser import dashboard, launch_chromium
 from tests.dashboard.small_runs import ODD_NAMES
 from tests.dashboard.tabs import PATIENCE_MILLISECONDS, VIEWPORT, Tabs
 from tests.forking import Forked
-from tests.sample_data import train, wait_until, write_folder
+from tests.sample_data import train, wait_for_status, write_folder
 
 NO_GPU = "--disable-gpu", "--disable-software-rasterizer"  # imitating one is slower than doing without
 
@@ -51,15 +50,12 @@ def run(runs, labels):
 
 @pytest.fixture(scope="session")
 def paused_miner(runs, labels, tmp_path_factory):
-    settings = Settings(data=str(labels), size="16", epochs=100_000, refresh_every=5, device="cpu", hardness=0.5)
-    run = create_run(runs / "live", settings)
-    process = Forked(tmp_path_factory.mktemp("live") / "log", "tests.dashboard.paced_miner", "resume", run.folder)
-    try:
-        wait_until(lambda: read_status(run).epochs_done >= 3 or not read_status(run).active)
-        send(run, "pause")
+    flags = "--size", 16, "--epochs", 100_000, "--refresh-every", 5, "--device", "cpu", "--hardness", 0.5
+    log, folder = tmp_path_factory.mktemp("live") / "log", runs / "live"
+    with closing(Forked(log, "tests.dashboard.paced_miner", "train", labels, "--run", folder, *flags)):
+        wait_for_status(folder, lambda status: status.epochs_done >= 3)
+        send(run := Run.open(folder), "pause")
         yield run
-    finally:
-        process.close()
 
 
 @pytest.fixture

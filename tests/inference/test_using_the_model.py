@@ -1,9 +1,7 @@
-import os
+import runpy
 import shutil
-import subprocess
 import sys
-from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -43,9 +41,9 @@ def test_any_backbone_serves_every_command_and_exports_without_pair_miner(source
     assert ours["paths"].tolist() == ["first.png", "second.png"]
     assert ours["embeddings"].shape == (2, 24)
     assert "miner" not in (tmp_path / "model" / "embed.py").read_text()
-    script = [sys.executable, tmp_path / "model" / "embed.py", tmp_path / "theirs.npy"]
-    with_own_code = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    subprocess.run([*script, *(photos / path for path in ours["paths"])], check=True, env=with_own_code)
+    script = [tmp_path / "model" / "embed.py", tmp_path / "theirs.npy", *(photos / path for path in ours["paths"])]
+    with patch.object(sys, "argv", list(map(str, script))):  # the manual's snippet runs one in a new interpreter
+        runpy.run_path(sys.argv[0], run_name="__main__")
     np.testing.assert_allclose(np.load(tmp_path / "theirs.npy"), ours["embeddings"], atol=1e-5)
 
 
