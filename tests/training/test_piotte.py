@@ -16,7 +16,7 @@ from miner.runs.status import read_status
 from miner.training.auto_settings import choose_training
 from miner.training.entry import train_run
 from miner.training.piotte import HeadLoss, noise_schedule
-from tests.sample_data import narrow_networks, quick_settings, train_here
+from tests.sample_data import quick_settings, train_here
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def runs(tiny_data, tmp_path_factory):
         if task == "Training epoch 7" and not (folder / "halted").exists():
             shutil.copytree(whole.folder, folder / "halted", ignore=shutil.ignore_patterns("*-journal"))
 
-    with narrow_networks(), Session(whole, copy_once) as session:
+    with Session(whole, copy_once) as session:
         train_run(session)
     return whole, Run.open(folder / "halted")
 
