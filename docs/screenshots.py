@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from miner.data.demo.dataset import _draw_album as draw_album
+from miner.data.demo.dataset import draw_album
 from miner.data.demo.plan import UNKNOWN, DemoSpec, plan_demo
 from tests.dashboard.browser import DRAWN, dashboard, launch_chromium, press
 from tests.sample_data import command, wait_for_status
