@@ -25,7 +25,7 @@ PAGES = {
     "cost-matrix": ("Cost_matrix?epoch=10&window=0-0-64", "text=Hardest cell in view"),
     "drift": ("Drift", "text=Cost distributions"),
     "map": ("Map", "text=the nearest dot"),
-    "mistakes": ("Mistakes", "text=True match"),
+    "mistakes": ("Mistakes?epoch=4", "text=Was rank"),  # the last epoch may have none
     "review": ("Review", "text=Likely, score"),
 }
 
