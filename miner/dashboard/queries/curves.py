@@ -58,8 +58,11 @@ def is_improving(view: RunView, epochs: int) -> bool:
 
 def mining_spans(epochs: pd.DataFrame) -> pd.DataFrame:
     """Each stretch of epochs that were mined alike: its `first` and `last` epoch, `mode` and `hardness`."""
-    mining = epochs[["mode"]].assign(hardness=epochs["hardness"].where(epochs["mode"] == "lap", 0), epoch=epochs.index)
-    changed = (mining[["mode", "hardness"]] != mining[["mode", "hardness"]].shift()).any(axis=1)
-    return mining.groupby(changed.cumsum()).agg(
-        first=("epoch", "min"), last=("epoch", "max"), mode=("mode", "first"), hardness=("hardness", "first")
+    modes = epochs["mode"].to_numpy(object)
+    hardness = np.where(modes == "lap", epochs["hardness"], 0)
+    starts, ends = np.ones((2, len(epochs)), bool)
+    starts[1:] = ends[:-1] = (modes[1:] != modes[:-1]) | (hardness[1:] != hardness[:-1])
+    numbers = epochs.index.to_numpy()
+    return pd.DataFrame(
+        {"first": numbers[starts], "last": numbers[ends], "mode": modes[starts], "hardness": hardness[starts]}
     )

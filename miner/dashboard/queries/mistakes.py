@@ -7,10 +7,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.queries.run_view import RunView, labelled_images
 from miner.runs.history import read_results, read_validation
 from miner.runs.run import Run, RunError
-from miner.runs.verdicts import read_labelled_images
 from miner.scoring.comparison import shared_epochs
 from miner.scoring.intervals import share_interval
 from miner.scoring.protocols import Matches, validation_protocol
@@ -163,6 +162,6 @@ def chance_level(view: RunView) -> float:
 
 @lru_cache(maxsize=8)
 def _chance(run: Run, uid: str, labels_version: int) -> float:
-    images = read_labelled_images(run, labels_version)
+    images = labelled_images(run, uid, labels_version, True)
     matches = Matches(images, validation_protocol(images))
     return matches.chance if len(matches.queries) else np.nan

@@ -40,7 +40,7 @@ class RunView:
     @property
     def images(self) -> pd.DataFrame:
         """The run's images as labelled in `epoch`, with each identity as an integer `code` too."""
-        return _images(self.run, self.status.uid, self.labels_version, self.has_mined)
+        return labelled_images(self.run, self.status.uid, self.labels_version, self.has_mined)
 
     @property
     def epochs(self) -> pd.DataFrame:
@@ -108,7 +108,8 @@ class RunView:
 
 
 @lru_cache(maxsize=4)
-def _images(run: Run, uid: str, labels_version: int, complete: bool) -> pd.DataFrame:
+def labelled_images(run: Run, uid: str, labels_version: int, complete: bool) -> pd.DataFrame:
+    """`RunView.images`, for other caches. A table that is not `complete` may still be empty."""
     images = read_labelled_images(run, labels_version)
     return images.assign(code=pd.factorize(images["identity"])[0].astype(np.int32))
 
@@ -125,5 +126,7 @@ def _costs(
 ) -> RefreshCosts | None:
     snapshot = read_snapshot(run, refresh)
     return (
-        RefreshCosts(snapshot, metric, _images(run, uid, labels_version, True)["code"].to_numpy()) if snapshot else None
+        RefreshCosts(snapshot, metric, labelled_images(run, uid, labels_version, True)["code"].to_numpy())
+        if snapshot
+        else None
     )

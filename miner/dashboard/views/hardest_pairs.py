@@ -1,11 +1,12 @@
 """The hardest pairs page: its filters, its summary, and why a list may be empty."""
 
+from functools import lru_cache
 from typing import NoReturn
 
 import pandas as pd
 
 from miner.dashboard.queries.pairs import Filters, named
-from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.queries.run_view import RunView, labelled_images
 from miner.dashboard.ui import url, wording
 from miner.dashboard.ui.components import clickable
 from miner.dashboard.ui.gallery import identity_link
@@ -13,6 +14,7 @@ from miner.dashboard.ui.markup import tag
 from miner.dashboard.ui.widgets import NothingToShow, empty_state
 from miner.data.words import count_of
 from miner.runs.pair_table import exported_pairs
+from miner.runs.run import Run
 from miner.spreadsheets import to_csv
 
 LISTS = {"different": "Different identities", "matching": "Same identity", "matrix": "Closest overall"}
@@ -36,7 +38,7 @@ def show_filters(view: RunView) -> Filters:
 
 
 def identity_search(view: RunView, resets: tuple[str, ...]) -> str:
-    return url.search("Identity", "name", resets, _identities(view.images).head(MOST_NAMES_OFFERED).to_dict())
+    return url.search("Identity", "name", resets, _identities(view).head(MOST_NAMES_OFFERED).to_dict())
 
 
 def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
@@ -68,7 +70,7 @@ def how_to_read(view: RunView, which: str) -> str:
 
 
 def explain_no_pairs(view: RunView, filters: Filters) -> NoReturn:
-    identities = _identities(view.images)
+    identities = _identities(view)
     found = identities[named(identities.index.to_series(), filters.identity)]
     if filters.identity and found.empty:
         empty_state("No such identity", f"No identity of this run has “{filters.identity}” in its name.")
@@ -83,8 +85,14 @@ def pairs_file(view: RunView, pairs: pd.DataFrame, kind: str) -> bytes:
     return to_csv(exported_pairs(view.images, pairs, view.epoch, kind)).encode("utf-8-sig")
 
 
-def _identities(images: pd.DataFrame) -> pd.Series:
+def _identities(view: RunView) -> pd.Series:
     """For each identity, why it is not trained on, or "" if it is."""
+    return _reasons(view.run, view.status.uid, view.labels_version, view.has_mined)
+
+
+@lru_cache(maxsize=2)
+def _reasons(run: Run, uid: str, labels_version: int, complete: bool) -> pd.Series:
+    images = labelled_images(run, uid, labels_version, complete)
     known = images[images["identity"] != ""]
     trained = known["role"].eq("train").groupby(known["identity"]).sum()
     reasons = known.groupby("identity")["role"].first().map(_NOT_TRAINED).fillna("")
