@@ -7,7 +7,7 @@ from benchmarks.training.peers import GRAPH, LIBRARY, MEMORY
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 PAIRS = ("mined", "random")
-METHODS = (*PAIRS, LIBRARY, GRAPH, MEMORY, "classic")
+METHODS = (*PAIRS, "mined-exactly", LIBRARY, GRAPH, MEMORY, "classic")
 
 
 class Tuning(NamedTuple):
@@ -35,7 +35,7 @@ _ON_OMNIGLOT, _ON_FLUKES = Tuning("omniglot", 12), Tuning("flukes", 24)
 _BEST = {**_pairs(3), LIBRARY: 3, GRAPH: 3}
 # Fewer identities get more passes, by the square root, as they get more epochs from `train`.
 BY_IDENTITIES = [
-    Comparison("hangul-6000", 12, _BEST | {MEMORY: 1}, _ON_SYLLABLES),
+    Comparison("hangul-6000", 12, {"mined": 3, "mined-exactly": 3} | _BEST | {MEMORY: 1}, _ON_SYLLABLES),
     Comparison("hangul-1500", 24, _pairs(2)),
     Comparison("hangul-600", 36, _pairs(2)),
     Comparison("hangul-150", 72, _pairs(1)),

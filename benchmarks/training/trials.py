@@ -25,7 +25,12 @@ from miner.training.learner import Cycle, Learner
 
 CPU = torch.device("cpu")
 FILTERS = 12  # in the built-in network's first layer, where `train` has 32
-OURS: dict[str, dict[str, Any]] = {"mined": {}, "random": {"mode": "random"}, "classic": {"recipe": "classic"}}
+OURS: dict[str, dict[str, Any]] = {
+    "mined": {},
+    "mined-exactly": {"solver": "auction"},
+    "random": {"mode": "random"},
+    "classic": {"recipe": "classic"},
+}
 
 
 @dataclass(frozen=True)
