@@ -29,7 +29,8 @@ _BIDS_PER_PHASE = 15  # For each row.
 _LEFT_FREE = 0.001  # The share of rows that a phase leaves free: the last few take the most bids.
 _FEW_ROWS, _FEW_SHARE = 60, 0.02  # So few rows are placed by shortest paths rather than by more phases.
 _UNLISTED_OVER_SLACK = 300  # Rough prices overstate the unlisted gap, so scans wait until it is this much larger.
-_PARTIAL_SCANS, _PARTIAL_SHARE = 5, 0.4  # Beyond either, one full scan at the present prices serves better.
+# So many rounds may each scan this share of the lines. Beyond that, one full scan at the present prices serves better.
+_PARTIAL_SCANS = ((5, 0.4), (15, 0.02))
 
 
 def solve(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -> tuple[Assignment, WarmStart]:
@@ -183,7 +184,8 @@ class _Auction:
         """Scans the rows and columns that make up the unlisted gap, more deeply each time."""
         self.rounds += 1
         rows, columns = self.bounds.lines_to_rescan(now.best, self.prices, margin)
-        if self.partial_scans < _PARTIAL_SCANS and len(rows) + len(columns) <= _PARTIAL_SHARE * self.size:
+        share = (len(rows) + len(columns)) / self.size
+        if any(self.partial_scans < rounds and share <= most for rounds, most in _PARTIAL_SCANS):
             self.partial_scans += 1
             count = self.count << min(self.partial_scans, 4)
             count = min(count, max(self.count, 2 * self.count * self.size // (len(rows) + len(columns) + 1)))
