@@ -69,6 +69,7 @@ def survey(
     nearest = np.full((len(trainable.identities), NEAREST), -1, np.int32)
     nearest_costs = np.full(nearest.shape, np.inf, np.float32)
     for_auction = for_auction and not dense.suits(problem) and overlay.exclusions.tightened() is overlay.exclusions
+    warm: WarmStart | None
     if approximate := approximates(problem, solver):
         rows, cells, cell_costs, warm = _search(problem, pictures, check_cancel)
     else:

@@ -1,6 +1,6 @@
 """Groups embeddings into small clusters, so that a search can pass over the far ones."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, uint64
@@ -14,20 +14,20 @@ from miner.mining.compiled.vectors import HEIGHT, WIDTH, below, lowest_bit
 from miner.mining.costs import unit_rows
 from miner.mining.participants import Exclusions
 
-LARGEST_CLUSTER = 16 * 32
-MIXED = -2  # In place of the class or group of a cluster that has several.
+LARGEST_CLUSTER = 512
+_MIXED = -2  # In place of the class or group of a cluster that has several.
 _LEAST_USUAL_SIZE = 96
 _KMEANS_ROUNDS, _SAMPLES_PER_CENTRE = 5, 32
 _OWN_CLUSTER = 24  # So many images of one class in a cluster are split off, for that class's rows to pass over.
 _ROWS_AT_ONCE = 4096
 
 
-@dataclass(frozen=True)
-class Clusters:
+class Clusters(NamedTuple):
     packed: np.ndarray  # Every image's rough embedding, whether it is in a cluster or not.
     members: np.ndarray  # (panels * WIDTH,) the images cluster by cluster, each padded with -1 to whole panels.
     panels: np.ndarray
     starts: np.ndarray  # (clusters + 1,) in panels.
+    sizes: np.ndarray  # (clusters,) int32
     centres: np.ndarray  # As panels.
     codes: np.ndarray  # (3, clusters) int32: each one's class, group and part.
 
@@ -48,20 +48,21 @@ class Clusters:
         ranks = np.arange(len(images)) - np.repeat(firsts, np.diff(firsts, append=len(images)))
         ranks %= LARGEST_CLUSTER  # Equal embeddings are nearest to one centre, however many they are.
         cluster_of = (ranks == 0).cumsum() - 1
-        starts = np.r_[0, (-(-np.bincount(cluster_of) // WIDTH)).cumsum()]
+        sizes = np.bincount(cluster_of)
+        starts = np.r_[0, (-(-sizes // WIDTH)).cumsum()]
         members = np.full(starts[-1] * WIDTH, -1)
         members[starts[cluster_of] * WIDTH + ranks] = images
         centres = as_panels(pack(_directions(units, images, cluster_of), centre, rough=True))
         codes = np.ascontiguousarray(keys[:3, ranks == 0], np.int32)
-        return Clusters(packed, members, as_panels(packed, members), starts, centres, codes)
+        return Clusters(packed, members, as_panels(packed, members), starts, sizes.astype(np.int32), centres, codes)
 
 
 def _where_many(clusters: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each image's code if many in its cluster share it, and otherwise MIXED."""
+    """Each image's code if many in its cluster share it, and otherwise _MIXED."""
     order = np.argsort(keys := (clusters << 32) + codes)
     counts = np.diff(run_starts(keys[order]), append=len(keys))
     result = codes.copy()
-    result[order[np.repeat(counts < _OWN_CLUSTER, counts)]] = MIXED
+    result[order[np.repeat(counts < _OWN_CLUSTER, counts)]] = _MIXED
     return result
 
 

@@ -7,6 +7,7 @@ cluster is multiplied with all of them that chose it.
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, int32, uint64
@@ -29,6 +30,7 @@ _COMPARED_CELLS, _RANDOM_CELLS = 8, 2048
 _ROWS_AT_ONCE = 4096
 _LEAST_TIE_WIDTH, _NO_LIMIT = 1e-5, 1e30
 _NEAR = 0.5  # Clusters within this share of a row's reach go first, so that few cells of the others are looked at.
+_INFINITE_BITS = 0x7F800000  # Of a float32.
 _SLOTS = 63  # A kept cell's key is the bits of its value, with its place in the row's list in these, the lowest.
 
 
@@ -38,6 +40,27 @@ def cost_span(costs: EmbeddingCosts, overlay: Overlay, best: np.ndarray) -> floa
     values = (costs.pairs(rows, columns) + overlay.noise(rows, columns)).astype(float)
     values, best = values[~overlay.exclusions.forbids(rows, columns)], best[best < np.inf]
     return max(float(values.mean() - best.mean()) if len(values) and len(best) else 0.0, costs.resolution)
+
+
+class _Values(NamedTuple):
+    """What kernels need to turn a cell's rough cost into its value, or to forbid it."""
+
+    root: bool
+    offsets: np.ndarray  # In the order of the clusters' members, and inf for padding.
+    cluster_offsets: np.ndarray  # The mean of each one's members.
+    codes: np.ndarray  # (n, 3): each image's class, group and part.
+    used: np.ndarray
+    noise_keys: np.ndarray  # (n, 2)
+    noise_step: np.float32
+    tie_step: np.float32
+
+
+class _Kept(NamedTuple):
+    """Each row's best cells so far, in no order."""
+
+    cells: np.ndarray
+    keys: np.ndarray
+    limits: np.ndarray  # The value that a cell must be below to replace one.
 
 
 @dataclass(frozen=True)
@@ -85,78 +108,79 @@ class Search:
         They come roughly best first, padded with -1 and inf. Rows pick at random among values within `tie_width`.
         `limits` has a value for every image, which its cells must be below.
         """
-        clusters, overlay, root = self.clusters, self.overlay, self.costs.metric == "l2"
-        filled = clusters.members >= 0
         offsets = np.zeros(len(self.costs)) if offsets is None else offsets
-        lowest, firsts = offsets.min(), clusters.starts[:-1] * WIDTH  # Keys need values that are not negative.
-        row_limits = (np.full(len(rows), _NO_LIMIT) if limits is None else limits[rows] - lowest).astype(np.float32)
-        offsets = np.where(filled, offsets[clusters.members] - lowest, np.inf).astype(np.float32)
-        sizes = np.add.reduceat(filled, firsts, dtype=np.int32)
-        cluster_offsets = np.full(len(clusters.centres) * WIDTH, np.inf, np.float32)
-        cluster_offsets[: len(sizes)] = np.add.reduceat(np.where(filled, offsets, 0), firsts) / sizes
-        codes = np.column_stack([overlay.exclusions.classes, overlay.exclusions.groups, self.parts]).astype(np.int32)
-        keys, tie_step = np.column_stack(overlay.noise_keys), float32(max(tie_width, _LEAST_TIE_WIDTH) / NOISE_LEVELS)
+        lowest = offsets.min()  # Keys need values that are not negative.
+        clusters, values = self.clusters, self._values(offsets - lowest, tie_width)
+        limits = (np.full(len(rows), _NO_LIMIT) if limits is None else limits[rows] - lowest).astype(np.float32)
         cells = np.full((len(rows), count), -1, np.int32)
         costs = np.full(cells.shape, np.inf, np.float32)
 
         def job(part: slice) -> None:
             some = rows[part]
-            chosen = np.zeros((2, len(sizes), -(-len(some) // 64)), np.uint64)
-            block = blank_block(HEIGHT, len(clusters.centres))
-            _choose_clusters(
-                clusters.packed, some, clusters.centres, root, cluster_offsets, sizes, clusters.codes, codes, tie_step,
-                width, block, np.zeros_like(cluster_offsets), chosen,
-            )  # fmt: skip
-            kept = row_limits[part, None].view(np.int32) & ~_SLOTS | np.arange(count, dtype=np.int32)
-            found, block = cells[part], blank_block(HEIGHT, LARGEST_CLUSTER // WIDTH)
-            _search_clusters(
-                clusters.packed, some, clusters.panels, root, offsets, clusters.starts, clusters.members, chosen, codes,
-                keys, overlay.noise_step, tie_step, overlay.used, block, *np.empty((2, len(some)), np.int64),
-                row_limits[part], kept, found,
-            )  # fmt: skip
-            kept[found < 0] |= float32(np.inf).view(np.int32)
-            kept.sort(axis=1)
-            found[:] = np.take_along_axis(found, kept & _SLOTS, axis=1)
-            exact_costs(read_only(self.costs.units), some, found, root, costs[part])
+            chosen = np.zeros((2, len(clusters.sizes), -(-len(some) // 64)), np.uint64)
+            block, zeros = blank_block(HEIGHT, len(clusters.centres)), np.zeros_like(values.cluster_offsets)
+            _choose_clusters(clusters, values, some, width, block, zeros, chosen)
+            keys = limits[part, None].view(np.int32) & ~_SLOTS | np.arange(count, dtype=np.int32)
+            kept, block = _Kept(cells[part], keys, limits[part]), blank_block(HEIGHT, LARGEST_CLUSTER // WIDTH)
+            _search_clusters(clusters, values, some, chosen, block, *np.empty((2, len(some)), np.int64), kept)
+            keys[kept.cells < 0] |= _INFINITE_BITS
+            cells[part] = np.take_along_axis(kept.cells, np.sort(keys) & _SLOTS, axis=1)
+            exact_costs(read_only(self.costs.units), some, cells[part], values.root, costs[part])
 
         in_threads(job, slices(len(rows), min(_ROWS_AT_ONCE, -(-len(rows) // 2))), self.check_cancel)
         return cells, costs
 
+    def _values(self, offsets: np.ndarray, tie_width: float) -> _Values:
+        clusters, overlay, filled = self.clusters, self.overlay, self.clusters.members >= 0
+        offsets = np.where(filled, offsets[clusters.members], 0)
+        means = np.full(len(clusters.centres) * WIDTH, np.inf, np.float32)
+        means[: len(clusters.sizes)] = np.add.reduceat(offsets, clusters.starts[:-1] * WIDTH) / clusters.sizes
+        return _Values(
+            root=self.costs.metric == "l2",
+            offsets=np.where(filled, offsets, np.inf).astype(np.float32),
+            cluster_offsets=means,
+            codes=np.column_stack([overlay.exclusions.classes, overlay.exclusions.groups, self.parts]).astype(np.int32),
+            used=overlay.used,
+            noise_keys=np.column_stack(overlay.noise_keys),
+            noise_step=overlay.noise_step,
+            tie_step=float32(max(tie_width, _LEAST_TIE_WIDTH) / NOISE_LEVELS),
+        )
+
+
+@helper
+def _tie_break(row: int, other: int, step: np.float32) -> np.float32:
+    return step * float32(int32(hash_pair(int32(row * 7919), int32(other))))
+
 
 @kernel
 def _choose_clusters(
-    packed: np.ndarray,
+    clusters: Clusters,
+    values: _Values,
     rows: np.ndarray,
-    centres: np.ndarray,
-    root: bool,
-    offsets: np.ndarray,
-    sizes: np.ndarray,
-    cluster_codes: np.ndarray,
-    codes: np.ndarray,
-    tie_step: np.float32,
     width: int,
     block: np.ndarray,
     zeros: np.ndarray,
     chosen: np.ndarray,
 ) -> None:
     """Sets bit r of `chosen[0, c]` if cluster c is among the very nearest to row r, and of `chosen[1, c]` if near."""
+    codes, sizes, offsets = clusters.codes, clusters.sizes, values.cluster_offsets
     for r in range(len(rows)):
         if r % HEIGHT == 0:
-            multiply(packed, rows[r : r + HEIGHT], centres, root, block)
-        values, row = block[r % HEIGHT], rows[r]
-        own_class, group, part = codes[row, 0], codes[row, 1], codes[row, 2]
+            multiply(clusters.packed, rows[r : r + HEIGHT], clusters.centres, values.root, block)
+        line, row = block[r % HEIGHT], rows[r]
+        own_class, group, part = values.codes[row, 0], values.codes[row, 1], values.codes[row, 2]
         for c in range(uint64(len(sizes))):
-            value = values[c] + offsets[c] + tie_step * float32(int32(hash_pair(int32(row * 7919), int32(c))))
-            closed = (cluster_codes[0, c] == own_class) | (cluster_codes[1, c] == group) | (cluster_codes[2, c] != part)
-            values[c] = float32(np.inf) if closed else value
-        values[len(sizes) :] = np.inf
-        least, reach = _reach(values, sizes, width)
+            value = line[c] + offsets[c] + _tie_break(row, c, values.tie_step)
+            closed = (codes[0, c] == own_class) | (codes[1, c] == group) | (codes[2, c] != part)
+            line[c] = float32(np.inf) if closed else value
+        line[len(sizes) :] = np.inf
+        least, reach = _reach(line, sizes, width)
         near = least + float32(_NEAR) * (reach - least)
-        for start in range(0, len(values), WIDTH):
-            within = below(values, zeros, start, reach)
+        for start in range(0, len(line), WIDTH):
+            within = below(line, zeros, start, reach)
             while within:
                 c = start + lowest_bit(within)
-                chosen[int(values[c] > near), c, r >> 6] |= uint64(1) << uint64(r & 63)
+                chosen[int(line[c] > near), c, r >> 6] |= uint64(1) << uint64(r & 63)
                 within &= within - uint64(1)
 
 
@@ -164,10 +188,9 @@ def _choose_clusters(
 def _reach(values: np.ndarray, sizes: np.ndarray, width: int) -> tuple[np.float32, np.float32]:
     """The least value, and one below which the clusters hold `width` images or a few more."""
     bits = values.view(np.int32)  # These are in the same order, and their extremes vectorise.
-    infinite = least = float32(np.inf).view(np.int32)
-    most = int32(0)
+    least, most = int32(_INFINITE_BITS), int32(0)
     for c in range(uint64(len(sizes))):
-        least, most = min(least, bits[c]), max(most, bits[c] if bits[c] < infinite else int32(0))
+        least, most = min(least, bits[c]), max(most, bits[c] if bits[c] < _INFINITE_BITS else int32(0))
     low = first = int32(least).view(np.float32)
     high = int32(most + 1).view(np.float32)
     for _ in range(30):
@@ -185,68 +208,68 @@ def _reach(values: np.ndarray, sizes: np.ndarray, width: int) -> tuple[np.float3
 
 @kernel
 def _search_clusters(
-    packed: np.ndarray,
+    clusters: Clusters,
+    values: _Values,
     rows: np.ndarray,
-    panels: np.ndarray,
-    root: bool,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    members: np.ndarray,
     chosen: np.ndarray,
-    codes: np.ndarray,
-    keys: np.ndarray,
-    noise_step: np.float32,
-    tie_step: np.float32,
-    used: np.ndarray,
     block: np.ndarray,
     places: np.ndarray,
     visitors: np.ndarray,
-    limits: np.ndarray,
-    kept: np.ndarray,
-    cells: np.ndarray,
+    kept: _Kept,
 ) -> None:
+    packed, members, panels, starts = clusters.packed, clusters.members, clusters.panels, clusters.starts
+    root, all_offsets, _, codes, used, noise_keys, noise_step, tie_step = values
+    cells, keys, limits = kept
     for turn in range(2 * chosen.shape[1]):
         stage, cluster = divmod(turn, chosen.shape[1])
-        count = 0
-        for word in range(chosen.shape[2]):
-            bits = chosen[stage, cluster, word]
-            while bits:
-                places[count] = 64 * word + lowest_bit(bits)
-                visitors[count] = rows[places[count]]
-                count, bits = count + 1, bits & (bits - uint64(1))
+        count = _set_bits(chosen[stage, cluster], places)
+        for v in range(count):
+            visitors[v] = rows[places[v]]
         first, last = starts[cluster], starts[cluster + 1]
-        own_offsets = offsets[first * WIDTH :]
+        offsets, columns = all_offsets[first * WIDTH :], members[first * WIDTH :]
         for v in range(count):
             if v % HEIGHT == 0:
                 multiply(packed, visitors[v:count][:HEIGHT], panels[first:last], root, block)
             costs, r, row = block[v % HEIGHT], uint64(places[v]), uint64(visitors[v])
             for start in range(0, (last - first) * WIDTH, WIDTH):
-                bits = below(costs, own_offsets, start, limits[r])
+                bits = below(costs, offsets, start, limits[r])
                 while bits:
                     j, bits = uint64(start + lowest_bit(bits)), bits & (bits - uint64(1))
-                    column = uint64(members[uint64(first * WIDTH) + j])
-                    value = costs[j] + own_offsets[j] + tie_step * float32(hash_pair(int32(row * 7919), int32(column)))
+                    column = uint64(columns[j])
+                    value = costs[j] + offsets[j] + _tie_break(row, column, tie_step)
                     if noise_step:
-                        value += noise_step * float32(hash_pair(keys[row, 0], keys[column, 1]))
-                    allowed = (value < limits[r]) & (codes[row, 0] != codes[column, 0])
-                    allowed &= codes[row, 1] != codes[column, 1]
-                    for k in range(used.shape[1] if allowed else 0):
-                        allowed &= used[row, k] != column
-                    if allowed:
-                        limits[r] = _replace_worst(kept, cells, r, value, column)
+                        value += noise_step * float32(hash_pair(noise_keys[row, 0], noise_keys[column, 1]))
+                    taken = (value < limits[r]) & (codes[row, 0] != codes[column, 0])
+                    taken &= codes[row, 1] != codes[column, 1]
+                    for k in range(used.shape[1] if taken else 0):
+                        taken &= used[row, k] != column
+                    if taken:
+                        limits[r] = _replace_worst(keys, cells, r, value, column)
 
 
 @helper
-def _replace_worst(kept: np.ndarray, cells: np.ndarray, r: int, value: np.float32, column: int) -> np.float32:
+def _set_bits(words: np.ndarray, out: np.ndarray) -> int:
+    """Writes the places of the bits that are set, and returns their number."""
+    count = 0
+    for word in range(len(words)):
+        bits = words[word]
+        while bits:
+            out[count] = 64 * word + lowest_bit(bits)
+            count, bits = count + 1, bits & (bits - uint64(1))
+    return count
+
+
+@helper
+def _replace_worst(keys: np.ndarray, cells: np.ndarray, r: int, value: np.float32, column: int) -> np.float32:
     """Puts a cell in place of the worst that row r has kept, and returns the value of the next worst."""
-    slot = uint64(_largest(kept, r) & _SLOTS)
-    kept[r, slot], cells[r, slot] = float32(value).view(np.int32) & ~_SLOTS | int32(slot), column
-    return int32(_largest(kept, r) & ~_SLOTS).view(np.float32)
+    slot = uint64(_largest(keys, r) & _SLOTS)
+    keys[r, slot], cells[r, slot] = float32(value).view(np.int32) & ~_SLOTS | int32(slot), column
+    return int32(_largest(keys, r) & ~_SLOTS).view(np.float32)
 
 
 @helper
-def _largest(kept: np.ndarray, r: int) -> np.int32:
+def _largest(keys: np.ndarray, r: int) -> np.int32:
     largest = int32(0)
-    for k in range(uint64(kept.shape[1])):
-        largest = max(largest, kept[r, k])
+    for k in range(uint64(keys.shape[1])):
+        largest = max(largest, keys[r, k])
     return largest

@@ -95,8 +95,8 @@ def _bucket_minima(costs: np.ndarray, offsets: np.ndarray, minima: np.ndarray) -
             minima[first + lane] = value if value < least else least
     for j in range(size - size % uint64(LANES), size):
         invalid |= not costs[j] > -np.inf
-        b = j // uint64(TILE) * uint64(LANES) + j % uint64(LANES)
-        minima[b] = min(minima[b], costs[j] + offsets[j])
+        bucket = j // uint64(TILE) * uint64(LANES) + j % uint64(LANES)
+        minima[bucket] = min(minima[bucket], costs[j] + offsets[j])
     return not invalid
 
 

@@ -22,7 +22,7 @@ def kernel(function: Callable[..., Any] | None = None, *, reorder_sums: bool = F
     """
     if function is None:
         return partial(kernel, reorder_sums=reorder_sums)
-    options = _OPTIONS | {"nogil": True, "fastmath": {"reassoc", "contract"} if reorder_sums else False}
+    options: dict[str, Any] = _OPTIONS | {"nogil": True, "fastmath": {"reassoc", "contract"} if reorder_sums else False}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # There is nowhere to write the cache.

@@ -40,7 +40,7 @@ def _pack(
     units: np.ndarray, centre: np.ndarray, levels: int, floats: np.ndarray, bytes_: np.ndarray, errors: np.ndarray
 ) -> None:
     for i in range(len(units)):
-        largest, squares, total, error = float32(1e-20), 0.0, 0, float32(0)
+        largest, squares, total, error = float32(1e-20), 0.0, np.int32(0), float32(0)
         for k in range(len(centre)):
             value = units[i, k] - centre[k]
             largest = max(largest, abs(value))

@@ -4,9 +4,10 @@ import platform
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+intrinsic: Any = extending.intrinsic  # Its stub keeps the first argument, which callers do not pass.
 
 
 def _x86_features() -> list[str]:
