@@ -14,6 +14,7 @@ from miner.mining.hardness import SAMPLED_ROWS, noise_width
 from miner.mining.pair_miner import PairMiner
 
 EPOCHS = 5
+ENOUGH = 42  # A peer is ended once it has taken this many times as long as `assign`.
 
 
 def stored(arguments: argparse.Namespace) -> None:
@@ -22,14 +23,14 @@ def stored(arguments: argparse.Namespace) -> None:
         cost = families.FAMILIES[name](arguments.size)
         assign(families.FAMILIES[name](400))  # Loads the compiled code.
         seconds, result = timed(partial(assign, cost), repeats=3)
-        fastest, winner = arguments.limit, ""
+        fastest, winner = min(arguments.limit, ENOUGH * seconds), ""
         # The likely winner goes first, so that the others can be ended once they are slower.
         for peer in sorted(PEERS, key=lambda peer: peer != ("SciPy" if "saturated" in name else "lapjv")):
             if outcome := time_peer(peer, cost, fastest):
                 fastest, winner = min((fastest, winner), (outcome[0], peer))
                 if outcome[1] < result.total - result.gap:
                     raise SystemExit(f"{name}: {peer} found {outcome[1]}, below the bound of {result}")
-        theirs = f"{winner}, {fastest:.1f} s" if winner else f"All over {fastest:g} s"
+        theirs = f"{winner}, {fastest:.1f} s" if winner else f"All over {fastest:.1f} s"
         ratio = f"{'' if winner else 'over '}{fastest / seconds:.0f}x"
         row(name, theirs, f"{seconds:.2f} s", ratio, f"{result.scans:.2f}", f"{result.gap / len(cost):.0e}")
 
@@ -54,7 +55,7 @@ def mine_with_lapjv(labelled: Labelled, hardness: float) -> None:
 
 def epochs(arguments: argparse.Namespace) -> None:
     row("Embeddings", "Hardness", "Matrix and lapjv", "`PairMiner`", "Speed-up", "Scans in all")
-    for case in arguments.cases or ["early:1", "late:0.6"]:
+    for case in arguments.cases or ["late:0.6"]:
         stage, hardness = case.split(":")
         labelled = families.whales(stage, arguments.size)
         ours, scans = timed(partial(mine, *labelled, float(hardness), EPOCHS), repeats=3)
