@@ -180,7 +180,7 @@ def measure_waits(browser: Browser, work: Path, images: int) -> Figures:
         go_to(tab, "Identify")
         for name, file in {"Identifying a first photo": "0.png", "Another photo": "1.png"}.items():
             upload = partial(tab.set_input_files, "input[type=file]", photo / file)
-            yield name, with_memory(seconds_to_draw(tab, upload, f".pm-match [title='{file}']"))
+            yield name, in_seconds(seconds_to_draw(tab, upload, f".pm-match [title='{file}']"))
         go_to(tab, "Hardest pairs")
         click(tab, ".pm-card > a", shows="[role=dialog] .pm-question")
         started = time.perf_counter()

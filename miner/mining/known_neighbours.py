@@ -20,7 +20,7 @@ def nearest_points(
     `known` holds each query's likely nearest among the points that are `searched`, padded with -1. A query with none
     is compared with all points, and every query with those that were not searched.
     """
-    has_known = (known >= 0).any(axis=1) & (len(queries) * len(points) > MOST_CELLS_ANEW)
+    has_known = (known.max(axis=1, initial=-1) >= 0) & (len(queries) * len(points) > MOST_CELLS_ANEW)
     found, others = np.empty((len(queries), count + 1), int), np.flatnonzero(~searched)
     found[~has_known] = nearest_neighbours(queries[~has_known], points, count + 1)[0]
     found[has_known] = np.append(others, -1)[nearest_neighbours(queries[has_known], points[others], count + 1)[0]]
@@ -30,7 +30,7 @@ def nearest_points(
 
 def nearest_images(points: np.ndarray, count: int, impostors: np.ndarray, identities: np.ndarray) -> Neighbours:
     """Each image's nearest others, given the nearest `impostors` that snapshots hold and each identity's code."""
-    searched = (impostors >= 0).any(axis=1)
+    searched = impostors.max(axis=1, initial=-1) >= 0
     known = np.hstack([impostors, _of_own_identity(points, count + 1, identities, searched)])
     return nearest_points(points, points, count, own=np.arange(len(points)), known=known, searched=searched)
 
