@@ -119,7 +119,7 @@ def measure(run: Run, truth: PlantedTruth, with_cleanlab: bool) -> tuple[dict[st
     group_a, group_b = (merges[f"identity_{side}"].map(posixpath.dirname) for side in "ab")
     if (group_a != "").any():
         figures["within a group"] = f"{merges['right'][group_a == group_b].head(len(splits)).sum()} of {len(splits)}"
-    stubborn = named_pairs(images, stubborn_pairs(run))
+    stubborn = named_pairs(images, stubborn_pairs(run, images))
     first = [frozenset(pair) in splits for pair in stubborn[["identity_a", "identity_b"]].to_numpy()[: len(splits)]]
     figures["stubborn pairs"] = f"{sum(first)} of the first {len(first)} are planted, of {len(stubborn)} in all"
     return figures, pd.concat(tops)

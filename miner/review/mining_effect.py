@@ -8,7 +8,7 @@ import pandas as pd
 from miner.runs.history import read_epochs, read_pairs, read_refreshes
 from miner.runs.run import Run
 from miner.runs.snapshots import kept_snapshots, read_snapshot
-from miner.runs.verdicts import read_labelled_images, read_verdicts
+from miner.runs.verdicts import read_verdicts
 
 RECENT_EPOCHS = 20
 _FEWEST_EPOCHS = 3  # in which a stubborn pair was mined
@@ -26,7 +26,7 @@ class MiningEffect:
     pushed_apart_at_random: float  # the same for the same images, paired at random: what training does anyway
 
 
-def mining_effect(run: Run, epoch: int) -> MiningEffect | None:
+def mining_effect(run: Run, images: pd.DataFrame, epoch: int) -> MiningEffect | None:
     """None until a refresh has followed the epoch, or if the run has kept no embeddings from both sides of it."""
     first_epochs = read_refreshes(run)["first_epoch"]
     kept = first_epochs[first_epochs.index.isin(kept_snapshots(run))]
@@ -39,7 +39,7 @@ def mining_effect(run: Run, epoch: int) -> MiningEffect | None:
     pairs = read_pairs(run, epoch, "different")[["a", "b"]]
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     pairs = pairs.assign(before=_cosines(before, a, b), after=_cosines(after, a, b))
-    shuffled, identities = np.random.default_rng(0).permutation(b), _identity_codes(read_labelled_images(run))
+    shuffled, identities = np.random.default_rng(0).permutation(b), _identity_codes(images)
     fell = (_cosines(after, a, shuffled) < _cosines(before, a, shuffled))[identities[a] != identities[shuffled]]
     pushed_apart = float((pairs["after"] < pairs["before"]).mean())
     return MiningEffect(int(earlier[-1]), int(later[0]), pairs, pushed_apart, float(fell.sum() / max(len(fell), 1)))
@@ -67,13 +67,13 @@ def mined_identities(run: Run, images: pd.DataFrame) -> pd.DataFrame:
     return table.assign(of_epochs=len(recent), share=table["times"] / (2 * smaller * len(recent)))  # as A and as B
 
 
-def stubborn_pairs(run: Run) -> pd.DataFrame:
+def stubborn_pairs(run: Run, images: pd.DataFrame) -> pd.DataFrame:
     """Identities that most recent epochs mined together, and that are still about as similar as matching images.
 
     Most similar first, without those that a verdict has settled. The columns are `mined_identities`' and the mean
     similarity of the two identities' images, `first` once training had begun and `latest`.
     """
-    images, kept = read_labelled_images(run), kept_snapshots(run)
+    kept = kept_snapshots(run)
     mined, identities = mined_identities(run, images), _identity_codes(images)
     different = {tuple(sorted(identities[[v.a, v.b]])) for v in read_verdicts(run) if v.kind == "different"}
     mined = mined[~mined.index.isin(list(different))].reset_index(drop=True)

@@ -6,7 +6,7 @@ import pytest
 import miner
 from miner.review.mining_effect import mining_effect, stubborn_pairs
 from miner.runs.run import Run
-from miner.runs.verdicts import add_verdict
+from miner.runs.verdicts import add_verdict, read_labelled_images
 
 LABELS = np.arange(48) // 4
 STUBBORN, PARTED = (0, 1), (2, 3)
@@ -32,19 +32,19 @@ def identities(pairs):
 
 
 def test_the_next_refresh_shows_which_pairs_were_pushed_apart(run):
-    effect = mining_effect(run, 2)
+    effect = mining_effect(run, read_labelled_images(run), 2)
     assert (effect.refresh_before, effect.refresh_after, len(effect.pairs)) == (2, 3, 48)
     fell = (effect.pairs["after"] < effect.pairs["before"]).to_numpy()
     kinds = identities(effect.pairs)
     assert fell[[kind == PARTED for kind in kinds]].tolist() == [True] * 8
     assert fell[[kind == STUBBORN for kind in kinds]].tolist() == [False] * 8
     assert effect.pushed_apart == fell.mean()
-    assert mining_effect(run, 5) is None
+    assert mining_effect(run, read_labelled_images(run), 5) is None
 
 
 def test_only_the_pair_that_never_moved_is_stubborn_until_a_verdict_settles_it(run):
-    stubborn = stubborn_pairs(run)
+    stubborn = stubborn_pairs(run, read_labelled_images(run))
     assert identities(stubborn) == [STUBBORN]
     assert stubborn.loc[0, ["epochs", "of_epochs", "times", "share"]].tolist() == [5, 5, 40, 1]
     add_verdict(run, "different", 0, 4)
-    assert stubborn_pairs(run).empty
+    assert stubborn_pairs(run, read_labelled_images(run)).empty

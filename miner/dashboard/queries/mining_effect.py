@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from miner.dashboard.queries.run_view import RunView
+from miner.dashboard.queries.run_view import RunView, labelled_images
 from miner.mining.costs import METRICS, from_cosine_costs
 from miner.review.mining_effect import mining_effect, stubborn_pairs
 from miner.runs.run import Run
@@ -28,23 +28,25 @@ def read_effect(view: RunView) -> Effect | None:
         return None
     around = kept.index[kept <= epoch][-1], kept.index[kept > epoch][0]
     written = tuple(snapshot_written_at(view.run, refresh) for refresh in around)
-    shares = _shares(view.run, view.status.uid, epoch, written)
+    shares = _shares(view.run, view.status.uid, view.status.labels_version, epoch, written)
     return shares and Effect(epoch, (first_epochs[around[0]] - 1, first_epochs[around[1]] - 1), *shares)
 
 
 def read_stubborn_pairs(view: RunView) -> pd.DataFrame:
     """As of the newest epoch and labels. `first` and `latest` are the costs between typical images of the two."""
-    pairs = _stubborn(view.run, view.version)
+    pairs = _stubborn(view.run, view.status.uid, view.status.labels_version, view.has_mined, view.version)
     metric = view.status.metric if view.status.metric in METRICS else "cosine"
     return pairs.assign(**{when: from_cosine_costs((1 - pairs[when]) / 2, metric) for when in ("first", "latest")})
 
 
 @lru_cache(maxsize=64)
-def _shares(run: Run, uid: str, epoch: int, written: tuple[int | None, ...]) -> tuple[float, float] | None:
-    effect = mining_effect(run, epoch)
+def _shares(
+    run: Run, uid: str, labels_version: int, epoch: int, written: tuple[int | None, ...]
+) -> tuple[float, float] | None:
+    effect = mining_effect(run, labelled_images(run, uid, labels_version, True), epoch)
     return (effect.pushed_apart, effect.pushed_apart_at_random) if effect else None
 
 
 @lru_cache(maxsize=2)
-def _stubborn(run: Run, version: tuple[object, ...]) -> pd.DataFrame:
-    return stubborn_pairs(run)
+def _stubborn(run: Run, uid: str, labels_version: int, complete: bool, version: tuple[object, ...]) -> pd.DataFrame:
+    return stubborn_pairs(run, labelled_images(run, uid, labels_version, complete))
