@@ -11,6 +11,7 @@ import streamlit as st
 from miner.cli import run
 from miner.dashboard.shell import page
 from miner.dashboard.shell.actions import Outcomes
+from miner.runs import launch
 from miner.runs.run import runs_folder
 
 attempt, apply_changes = Outcomes.attempt, page.apply_changes
@@ -34,4 +35,5 @@ def apply_changes_unless_blank(title):
 
 if __name__ == "__main__":
     Outcomes.attempt, page.apply_changes = attempt_when_released, apply_changes_unless_blank
+    launch.NICENESS = 0  # or its miners would wait for all the other tests
     run()

@@ -281,7 +281,7 @@ def test_a_run_is_chosen_trained_on_after_an_early_stop_and_deleted(visit, runs,
         press(tab, "Stop")
         expect(state(tab)).to_have_text("Stopped")
         press(tab, "Resume")
-        expect(state(tab)).to_have_text("Finished", timeout=300_000)  # this miner gives way to all other work
+        expect(state(tab)).to_have_text("Finished")
     finally:
         stop_miner(copy)
     assert read_status(copy).epochs_done == 11

@@ -79,7 +79,8 @@ sys.exit(", ".join({{"torch", "numba"}} & set(sys.modules)) or 0)
     run_python(script, cwd=ROOT)
 
 
-def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_runs):
+def test_the_first_visit_starts_one_demo_and_a_deleted_one_stays_deleted(own_runs, monkeypatch):
+    monkeypatch.setattr("miner.runs.launch.NICENESS", 0)  # or the miner would wait for all the other tests
     with ThreadPoolExecutor() as tabs:
         started = list(tabs.map(lambda _: run_list.start_first_demo(), range(2)))
     demo = Run.open(own_runs / "demo")
