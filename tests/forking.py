@@ -5,6 +5,7 @@ import os
 import runpy
 import sys
 from contextlib import suppress
+from types import ModuleType
 
 import psutil
 
@@ -20,7 +21,12 @@ class Forked:
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         self._log = log
         self._process = CONTEXT.Process(target=_run, args=(log, module, list(map(str, arguments)), environment))
-        self._process.start()
+        # The child would run the main module again, and Streamlit makes that the last page that was drawn.
+        main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            self._process.start()
+        finally:
+            sys.modules["__main__"] = main
         self.pid = self._process.pid
 
     def output(self):
