@@ -27,6 +27,7 @@ _CELLS = 16  # From each search, for each row. As many again come from the rows 
 _MOST_CELLS = 80
 _SAMPLED_ROWS, _COLUMNS_AT_ONCE = 256, 1024
 _SEARCH_LOSS, _ENOUGH_GAIN = 0.0015, 0.012
+_SIZE_AT_THAT_LOSS = 100_000
 _FIRST_STEP, _FIRST_WARM_STEP, _FINEST_STEP, _STEP_DIVISOR = 0.05, 0.01, 0.002, 5
 _GAIN_OVER_STEP = 3  # Rough prices overstate the gain, so a search waits until it is this much larger.
 _MOST_SEARCHES = 10
@@ -54,6 +55,11 @@ def solve(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -
 def first_search(problem: Problem, check_cancel: CancelCheck) -> tuple[Neighbours, WarmStart]:
     """Each row's nearest cells, and what a cold solve knows after finding them."""
     return _Auction(problem, check_cancel).first_search()
+
+
+def _search_loss(size: int) -> float:
+    """At one loss for all sizes, each row would be compared with a share of all images, which is not linear."""
+    return _SEARCH_LOSS * max(1, size / _SIZE_AT_THAT_LOSS) ** (1 / 3)
 
 
 def _thinned(overlay: Overlay) -> tuple[Overlay, np.ndarray]:
@@ -87,7 +93,7 @@ class _Auction:
 
     def first_search(self) -> tuple[Neighbours, WarmStart]:
         span = cost_span(self.costs, self.overlay, self.search.best_values(self.sample, 1, WIDEST))
-        found = self.search_all(_SEARCH_LOSS * span, 0.0)
+        found = self.search_all(_search_loss(self.size) * span, 0.0)
         graph, self.graph = self.graph, Graph.empty(self.size, np.float32)
         return found, WarmStart(*graph, np.empty(0), np.empty(0), prices=np.empty(0))
 
@@ -154,7 +160,7 @@ class _Auction:
         if len(self.graph.columns) > _MOST_CELLS * self.size:
             self.graph = self.graph.halved(self.prices, self.completed())
         limits = self.graph.measure(self.prices, self.assigned)[0] + 2 * gain
-        self.search_all(max(_SEARCH_LOSS * self.span, gain / 20), gain, limits)
+        self.search_all(max(_search_loss(self.size) * self.span, gain / 20), gain, limits)
 
     def completed(self) -> np.ndarray:
         columns = self.assigned.copy()
