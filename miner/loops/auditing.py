@@ -15,6 +15,7 @@ from miner.data.embedding_files import embedding_rows, read_embedding_file
 from miner.data.locate import existing_path
 from miner.data.words import count_of, some_of
 from miner.errors import InputError
+from miner.loops.epochs import APPROXIMATE_NOTE
 from miner.loops.watch import watch
 from miner.mining.embeddings import checked_embeddings
 from miner.mining.pair_miner import EpochPairs, PairMiner
@@ -122,11 +123,12 @@ def _record(
         update_status(run, audit=True)
         store_source(run)
         monitor.refresh(embeddings)
-        notes = notes + _doubts(monitor.next_epoch())
+        pairs = monitor.next_epoch()
+        notes = notes + _doubts(pairs)
         for note in notes:
             report(run, "note", note)
         monitor.end_epoch()
-    return Audit(Path(folder).absolute(), notes)
+    return Audit(Path(folder).absolute(), notes + [APPROXIMATE_NOTE] * (pairs.solver == "approximate"))
 
 
 def _doubts(pairs: EpochPairs) -> list[str]:

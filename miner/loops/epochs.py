@@ -28,6 +28,11 @@ from miner.runs.session import Session
 from miner.runs.snapshots import kept_snapshots, thin_snapshots
 from miner.runs.status import read_status, update_status
 
+APPROXIMATE_NOTE = (
+    "With this many images, pairs come from an approximate search, which may miss some of the hardest. "
+    "The auction solver is exact, and slower."
+)
+
 
 @dataclass
 class _Epoch:
@@ -71,7 +76,7 @@ class EpochTracker:
         self.epochs_done = self.status.epochs_done
         self._roll_back()
         self._thinning = len(kept_snapshots(self._run)) < self._refreshes
-        self._reported_sitting_out = False
+        self._reported_approximate = self._reported_sitting_out = False
 
         self.controls = Controls(self._run, pair_miner)
         for sentence in self.controls.overrides:
@@ -327,6 +332,9 @@ class EpochTracker:
                 "sit out each epoch, in rotation.",
             )
         self._reported_sitting_out = bool(pairs.sat_out)
+        if pairs.solver == "approximate" and not self._reported_approximate:
+            self._reported_approximate = True
+            self.session.report("note", APPROXIMATE_NOTE)
 
     def _keep_to_budget(self) -> None:
         if thin_snapshots(self._run, self._disk_budget_mb * 1e6) and not self._thinning:

@@ -80,7 +80,7 @@ def watch(
                 tensorboard=tensorboard,
                 on_pairs=lambda pairs: paths is None or background.submit(_store_thumbnails, run, images, pairs),
             )
-            session.report("state", f"Recording a loop over {len(pair_miner.participants):,} trainable items.")
+            session.report("state", f"Started, with {len(pair_miner.participants):,} items that can be paired.")
             for sentence in tracker.controls.overrides:
                 warnings.warn(f"{folder}: {sentence} To change it, set it on the miner now.", stacklevel=5)
 

@@ -40,7 +40,12 @@ class Checkpoint:
         except (OSError, SafetensorError) as error:
             raise RunError(f"The checkpoint {file} is missing or damaged ({error}).") from error
         if frozen := notes.get("frozen"):
-            shared = cls.read(file.with_name(FROZEN_WEIGHTS)).groups["network"]
+            if not (beside := file.with_name(FROZEN_WEIGHTS)).exists():
+                raise RunError(
+                    f"{beside} is missing. It holds the pretrained weights that this run's checkpoints share, "
+                    "so copy it from the original run."
+                )
+            shared = cls.read(beside).groups["network"]
             groups["network"] |= {name: shared[name] for name in frozen}
         return cls(groups, notes)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -137,6 +138,11 @@ def _network_and_data(
 def _initial_network(settings: Settings) -> Embedder | None:
     if not settings.init:
         return None
+    if not Path(settings.init).exists():
+        raise InputError(
+            f"This run starts from the weights of {settings.init} (--init), but there is no such folder. "
+            "If it has moved, correct init in this run's settings.toml, and resume."
+        )
     initial = Run.open(settings.init)
     network = Model.load(initial, "cpu").network
     if settings.backbone not in (None, network.architecture.backbone, read_settings(initial.settings_file).backbone):

@@ -6,6 +6,7 @@ import pytest
 import miner
 from miner.dashboard.views import solver as page
 from miner.mining import assignment
+from miner.runs.events import read_events
 from miner.runs.history import read_epochs, read_refreshes
 from miner.runs.run import Run
 from tests.mining.checks import clustered
@@ -15,7 +16,10 @@ from tests.mining.checks import clustered
 def test_an_estimate_is_never_shown_as_a_gap(tmp_path, monkeypatch, solver, proven):
     monkeypatch.setattr(assignment, "MOST_EXACT_ON_CPU", 100)
     labels, embeddings = clustered([4] * 100)
-    run = Run.open(miner.audit(embeddings, labels, tmp_path / "run", solver=solver).folder)
+    audit = miner.audit(embeddings, labels, tmp_path / "run", solver=solver)
+    run = Run.open(audit.folder)
+    for said in (audit.notes, [event.text for event in read_events(run)]):
+        assert sum("approximate search" in sentence for sentence in said) == (not proven)
     epochs = read_epochs(run)
     assert read_refreshes(run)["approximate"].tolist() == [not proven]
     assert np.isfinite(epochs["gap"]).all() == epochs["estimated_gap"].isna().all() == proven

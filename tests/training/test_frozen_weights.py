@@ -34,5 +34,5 @@ def test_weights_are_written_once_until_they_train(saved_whole, tiny_data, tmp_p
     torch.testing.assert_close(*(each.backbone.model.blocks[:2].state_dict() for each in (first, last)), rtol=0, atol=0)
     if not saved_whole:
         control.frozen_weights_file.unlink()
-        with pytest.raises(RunError, match=r"frozen\.safetensors is missing or damaged"):
+        with pytest.raises(RunError, match=r"frozen\.safetensors is missing. It holds the pretrained weights"):
             Checkpoint.read(control.checkpoint_file(3))

@@ -78,3 +78,12 @@ def test_init_reads_the_same_data_as_its_run_did_and_warns_on_other_data(tiny_da
     third = train(write_folder(tmp_path / "other", 4, 3, seed=3), "third", "--init", first.folder, "--box-margin", 0.05)
     assert "had boxes, and these images have none" in capsys.readouterr().err
     assert read_settings(third.settings_file).box_margin == 0.05
+
+
+def test_a_missing_init_run_is_named_and_can_be_corrected(run_copy, tiny_data, tmp_path):
+    moved, gone = run_copy.folder, tmp_path / "gone"
+    with pytest.raises(InputError, match=r"gone \(--init\).*correct init"):
+        train_here((tmp_path / "run", quick_settings(tiny_data, init=str(gone), size=None, val_fraction=0)))
+    run = Run.open(tmp_path / "run")
+    run.settings_file.write_text(run.settings_file.read_text().replace(gone.name, moved.name))
+    assert read_status(train_here(run)).epochs_done == 1

@@ -109,7 +109,7 @@ def _by_mistake(view: RunView, drawn: Map) -> Colouring:
     """As scored with the model that the map shows."""
     group_of = np.zeros(len(view.images), int)
     if (outcome := read_outcome(view.run, drawn.epochs_trained)) is None:
-        return Colouring([Group(f"{_moment(view, drawn)}, no image was scored", _GREY)], group_of)
+        return Colouring([Group("Not scored", _GREY)], group_of)
     group_of[outcome.queries.index] = np.where(outcome.queries["hit"], 1, 2)
     groups = [Group("Not scored", _GREY), Group("Right", _INKS[0]), Group("Missed", colour("danger"), large=True)]
     return Colouring(groups, group_of)

@@ -46,7 +46,8 @@ def summary(view: RunView, which: str, pairs: pd.DataFrame) -> str:
     hardest, count = wording.cost(pairs["cost"].iloc[0]), len(pairs)
     ranked = "" if pairs["cost"].isna().all() else f"; the hardest of them costs {hardest}"
     if which == "matrix":
-        return f"Of all pairs of two identities, chosen or not, the closest costs {hardest}."
+        found = " found" * view.searched_approximately
+        return f"Of all pairs of two identities, chosen or not, the closest{found} costs {hardest}."
     if which == "matching":
         return f"Epoch {view.epoch} has {count_of(count, 'distinct pair')} of the same identity{ranked}."
     how = "mined" if view.epochs.at[view.epoch, "mode"] == "lap" else "random"

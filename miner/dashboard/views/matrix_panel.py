@@ -117,9 +117,10 @@ def how_to_read(
     block = round((pooled.rows[-1] - pooled.rows[0]) / len(pooled.least))
     square = "one pair" if pooled.exact else f"the hardest of about {block} by {block} pairs"
     is_stored = pooled.rows[-1] - pooled.rows[0] > COMPUTED_SIDE
-    found = " that a search found" if is_stored and view.searched_approximately else ""
     sentences = [
-        f"Each square is {square}{found}, coloured by cost. Drag to zoom{pins}, click to see the images.",
+        f"Each square is {square}, coloured by cost. Drag to zoom{pins}, click to see the images.",
+        "An approximate search found them, and may have missed harder ones."
+        * bool(is_stored and view.searched_approximately),
         f"One mark in {marks.one_in} is drawn." if layers and marks.one_in > 1 else "",
         "" if costs.exact else "Of this run's costs, only nearest impostors and chosen pairs are kept cell by cell.",
         f"Epoch {view.epoch} chose on newer costs, from the training batches." if view.mined_on_newer_costs else "",

@@ -47,7 +47,7 @@ def summary(view: RunView, curves: Curves) -> str:
     """The run's state, and how good its model is."""
     status = view.status
     if status.audit:
-        return "This run was made from embeddings. Review has the labels that they doubt."
+        return "This run was made from embeddings. Review lists the labels that may be wrong."
     if not status.epochs_done:
         return "No epoch has finished yet." if status.active else f"The run {status.state} before an epoch finished."
     state = "Training" if status.state == "running" else status.state.capitalize()
