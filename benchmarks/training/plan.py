@@ -32,10 +32,11 @@ def _pairs(seeds: int) -> dict[str, int]:
 
 _ON_SYLLABLES = Tuning("hangul-1500", 12, final_task="hangul-6000")
 _ON_OMNIGLOT, _ON_FLUKES = Tuning("omniglot", 12), Tuning("flukes", 24)
-_BEST = {**_pairs(3), LIBRARY: 3, GRAPH: 3}
+_PEERS = {LIBRARY: 3, GRAPH: 3}
+_BEST = _pairs(3) | _PEERS
 # Fewer identities get more passes, by the square root, as they get more epochs from `train`.
 BY_IDENTITIES = [
-    Comparison("hangul-6000", 12, {"mined": 3, "mined-exactly": 3} | _BEST | {MEMORY: 1}, _ON_SYLLABLES),
+    Comparison("hangul-6000", 12, {"mined": 5, "mined-exactly": 5, "random": 3} | _PEERS | {MEMORY: 1}, _ON_SYLLABLES),
     Comparison("hangul-1500", 24, _pairs(2)),
     Comparison("hangul-600", 36, _pairs(2)),
     Comparison("hangul-150", 72, _pairs(1)),
