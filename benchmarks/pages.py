@@ -158,6 +158,8 @@ def measure_warm(browser: Browser, work: Path, images: int) -> Figures:
                     if tab.get_by_role("dialog").count():
                         seconds_to_draw(tab, partial(tab.keyboard.press, "Escape"))
                         click(tab, "text=Next →")  # so that the next pair is another
+                    if tab.get_by_text("Next →").and_(tab.locator("[aria-disabled]")).count():  # a short list
+                        click(tab, "nav >> text=First")
                     if name == "Zoom in":
                         click(tab, "nav >> text=Whole matrix")
                 yield name, in_seconds(median(clicks))

@@ -21,11 +21,13 @@ from miner.runs.status import read_status, update_status
 from miner.runs.thumbnails import add_thumbnails
 
 SNAPSHOTS_KEPT = 120
+WRONG_LABELS = 20  # so that Review has suspects to page through
 
 
 def write_run(folder: Path, images: int, epochs: int) -> Run:
     rng, labels = np.random.default_rng(0), np.arange(images) // 4
-    embeddings = rng.normal(size=(images, 16))[labels] @ rng.normal(size=(16, 128)) + rng.normal(0, 2, (images, 128))
+    shown = np.where(rng.random(images) < WRONG_LABELS / images, rng.permutation(labels), labels)
+    embeddings = rng.normal(size=(images, 16))[shown] @ rng.normal(size=(16, 128)) + rng.normal(0, 2, (images, 128))
     run = Run.create(folder, synthetic=True, epochs_planned=epochs, mode="lap", hardness=1)
     write_settings(run.settings_file, Settings(), Settings())
     names = {"path": [f"{image:08x}.jpg" for image in range(images)], "identity": [f"w_{n:05x}" for n in labels]}
