@@ -19,13 +19,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from miner.errors import InputError
 from miner.garbage import collect_garbage_less_often
 from miner.progress import Progress
-
-Result = TypeVar("Result")
 
 _MAX_WORKERS = 16
 _JOBS_WORTH_A_PROCESS = 100  # starting one takes about as long as this many small jobs
@@ -38,21 +36,20 @@ class ChildDied(RuntimeError):
     """A child process was killed or crashed before it answered."""
 
 
-def call_in_child(function: Callable[..., Result], *arguments: object, check: Callable[[], object]) -> Result:
+def call_in_child[Result](function: Callable[..., Result], *arguments: object, check: Callable[[], object]) -> Result:
     """`function(*arguments)`, for work that cannot be interrupted. `check` is called often, and ends it by raising."""
     with _children(1) as ((child,), threads):
         return _result(threads.submit(child.call, function, *arguments), check)
 
 
-def map_in_parallel(
+def map_in_parallel[Result](
     function: Callable[..., Result], jobs: Sequence[tuple], task: str, progress: Progress, batch_size: int = 32
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`function(*job)` for each job, in order. Close the generator to end the workers early.
 
     A few jobs run on threads. Many get processes, as small images keep Python itself busy.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(cores, _MAX_WORKERS)
+    count = min(os.process_cpu_count() or 1, _MAX_WORKERS)
     in_children = count > 1 and len(jobs) > _JOBS_WORTH_A_PROCESS
     idle: SimpleQueue[Child] = SimpleQueue()
 
@@ -82,11 +79,11 @@ def map_in_parallel(
             progress(task, len(jobs), len(jobs))
 
 
-def _run_batch(function: Callable[..., Result], batch: Sequence[tuple]) -> list[Result]:
+def _run_batch[Result](function: Callable[..., Result], batch: Sequence[tuple]) -> list[Result]:
     return [function(*job) for job in batch]
 
 
-def _result(future: Future[Result], check: Callable[[], object]) -> Result:
+def _result[Result](future: Future[Result], check: Callable[[], object]) -> Result:
     while wait([future], _CHECK_SECONDS).not_done:
         check()
     return future.result()
@@ -106,7 +103,7 @@ class Child:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
-    def call(self, function: Callable[..., Result], *arguments: object) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: object) -> Result:
         assert self.process.stdin and self.process.stdout
         try:
             pickle.dump((function, arguments), self.process.stdin, pickle.HIGHEST_PROTOCOL)

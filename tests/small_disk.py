@@ -43,7 +43,7 @@ def miner(line):
 if __name__ == "__main__":
     try:
         mount_private_disk()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         sys.exit(UNSUPPORTED)
     for line in map(str.strip, sys.argv[1].splitlines()):
         (miner if line.startswith("miner ") else shell)(line)

@@ -14,21 +14,17 @@ concurrency:
 
 jobs:
   test:
-    name: ${{ matrix.os }}, Python ${{ matrix.python }}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { os: ubuntu-latest, python: "3.11" }
-          - { os: macos-latest, python: "3.12" }
-          - { os: windows-latest, python: "3.13" }
+        os: [ubuntu-latest, macos-latest, windows-latest]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
       - name: Install torch without CUDA, which is gigabytes smaller
         if: runner.os == 'Linux'

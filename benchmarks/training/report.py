@@ -93,7 +93,7 @@ def main(file: Path = RESULTS) -> None:
     results = pd.DataFrame(read_results(file))
     families = {name: peer.family for name, peer in PEERS.items()}
     results = results.assign(errors=1 - results["precision_at_1"], family=results["method"].replace(families))
-    results["label"] = list(map(_label, results["method"], results["options"]))
+    results["label"] = list(map(_label, results["method"], results["options"], strict=True))
     tests, tuning = (results[results["scored_on"] == split] for split in ("test", "val"))
     for heading, *rows in (scores_table(tests), tuning_table(tuning), benefit_table(tests)):
         print(*(f"| {' | '.join(row)} |" for row in (heading, ["---"] * len(heading), *rows)), sep="\n", end="\n\n")

@@ -29,7 +29,7 @@ class Images:
     pixels: np.ndarray  # (n, height, width, channels)
     identities: np.ndarray  # codes from 0
 
-    def where(self, kept: np.ndarray) -> "Images":
+    def where(self, kept: np.ndarray) -> Images:
         return Images(self.pixels[kept], pd.factorize(self.identities[kept])[0])
 
     @property

@@ -21,7 +21,7 @@ class MiningCallback(Callback):
     def __init__(self, run: str | Path, dataset: Any, labels: Any, batch_size: int = 128, **options: Any) -> None:
         self._dataset, self._hooks = dataset, MiningHooks(run, labels, dataset, batch_size, options)
 
-    def loader(self, collate_fn: Any = None, **options: Any) -> "_Batches":
+    def loader(self, collate_fn: Any = None, **options: Any) -> _Batches:
         """`options` are a DataLoader's."""
         dataset = PairedDataset(self._dataset, collate_fn)
         return _Batches(DataLoader(dataset, batch_sampler=self._hooks, collate_fn=already_collated, **options))

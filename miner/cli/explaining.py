@@ -40,7 +40,7 @@ def explain(arguments: Namespace) -> None:
         print_facts({"Similarity": f"{explanation.similarity:.4f}", "Checkpoint": explanation.checkpoint})
 
 
-def _find(run: Run, name: str) -> "Catalog":
+def _find(run: Run, name: str) -> Catalog:
     """An image of the run, named as `pairs` and `suspects` name it, or else any file."""
     from miner.inference.explanation import run_image_catalog
     from miner.inference.preparation import read_one_as_trained

@@ -146,13 +146,13 @@ def export(arguments: Namespace) -> None:
     note([f"Exported the {model.checkpoint} checkpoint. {arguments.output / 'embed.py'} loads it."])
 
 
-def _load_model(run: Run, arguments: Namespace) -> "Model":
+def _load_model(run: Run, arguments: Namespace) -> Model:
     from miner.model.trained import Model
 
     return Model.load(run, arguments.device or "auto")
 
 
-def _inputs(arguments: Namespace, runs: list[Run], data: "list[Prepared]") -> "Inputs":
+def _inputs(arguments: Namespace, runs: list[Run], data: list[Prepared]) -> Inputs:
     from miner.cli.destinations import Inputs
     from miner.inference.run_images import catalog_files
 
@@ -168,8 +168,8 @@ def _check_threshold_flags(arguments: Namespace) -> None:
 
 
 def _threshold(
-    arguments: Namespace, model: "Model", gallery: "Gallery", by_view: bool, progress: Progress
-) -> "tuple[Threshold | None, list[str]]":
+    arguments: Namespace, model: Model, gallery: Gallery, by_view: bool, progress: Progress
+) -> tuple[Threshold | None, list[str]]:
     """The score of "new individual", and warnings about it."""
     from miner.inference import new_individuals
 

@@ -63,7 +63,7 @@ class Catalog:
         skipped = f"Skipped {count_of(len(self.skipped), 'image')}: {examples}. `pair-miner inspect` lists them all."
         return [*self.notes, skipped]
 
-    def without(self, unreadable: Mapping[int, str]) -> "Catalog":
+    def without(self, unreadable: Mapping[int, str]) -> Catalog:
         """The catalog with these rows moved to `skipped`, each for the reason given."""
         reasons = {self.table.path[row]: reason for row, reason in sorted(unreadable.items())}
         table = self.table.drop(index=list(unreadable)).reset_index(drop=True)

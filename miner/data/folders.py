@@ -83,7 +83,7 @@ def _folder_identities(table: pd.DataFrame) -> pd.Series:
     folders = table.folder
     for tags in (table["view"], table.encounter):
         if (tags != "").any():
-            shorter = pd.Series(map(_without_level, folders.tolist(), tags.tolist()), folders.index)
+            shorter = pd.Series(map(_without_level, folders.tolist(), tags.tolist(), strict=True), folders.index)
             # Only a level that every tagged image has; otherwise an identity merely shares a tag's name.
             if (shorter != folders)[tags != ""].all():
                 folders = shorter

@@ -91,7 +91,7 @@ def _orientation(file: ImageFile.ImageFile) -> int:
         file.load()  # its EXIF may follow the pixels, and damage to those must not be passed over below
     try:
         return 1 if file.format == "TIFF" else int(file.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, struct.error):  # damaged metadata does not spoil the picture
+    except SyntaxError, ValueError, TypeError, struct.error:  # damaged metadata does not spoil the picture
         return 1
 
 

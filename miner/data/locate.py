@@ -90,7 +90,7 @@ class _Disk:
     def _listing(folder: str) -> frozenset[str]:
         try:
             return frozenset(entry.name for entry in os.scandir(folder))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return frozenset()
 
     def _loose_spellings(self, folder: str) -> dict[str, str]:

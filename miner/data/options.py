@@ -52,7 +52,7 @@ class DataOptions:
         metadata={"help": "column, or regular expression on file names, giving the burst or video of each image"},
     )
 
-    def for_source(self, source: str) -> "DataOptions":
+    def for_source(self, source: str) -> DataOptions:
         """These options for other data. A folder has no columns, and has its images in itself."""
         return self if Path(source).is_file() else replace(self, images=None, image_column=None, identity_column=None)
 

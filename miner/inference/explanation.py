@@ -66,7 +66,7 @@ class Explanation:
         return Image.fromarray(np.hstack(columns))
 
 
-def explain_images(model: "Model", catalogs: list[Catalog]) -> Explanation:
+def explain_images(model: Model, catalogs: list[Catalog]) -> Explanation:
     """Each of the two catalogs holds one image."""
     import torch
 
@@ -103,7 +103,7 @@ def explain_run_images(run: Run, a: int, b: int) -> Explanation:
 
 
 @lru_cache(maxsize=1)
-def _model(run: Run, uid: str, checkpoint: tuple[int, str]) -> "Model":
+def _model(run: Run, uid: str, checkpoint: tuple[int, str]) -> Model:
     from miner.model.trained import Model
 
     return Model.load(run, "cpu")

@@ -89,6 +89,5 @@ def has_spare_core() -> bool:
     torch = sys.modules.get("torch")
     if torch is None:  # nothing says how many cores the loop uses
         return False
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize
-    cores = min(psutil.cpu_count(logical=False) or 1, allowed)
+    cores = min(psutil.cpu_count(logical=False) or 1, os.process_cpu_count() or 1)
     return cores > torch.get_num_threads() * int(os.environ.get("LOCAL_WORLD_SIZE", 1))

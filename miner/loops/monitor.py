@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, SupportsFloat, TypeVar
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,6 @@ from miner.loops.batch_log import BatchLog
 from miner.loops.epochs import EpochTracker
 from miner.loops.ranks import Ranks
 from miner.mining.pair_miner import EpochPairs
-
-Value = TypeVar("Value")
 
 
 class _Progress(NamedTuple):
@@ -155,7 +153,7 @@ class Monitor:
 
         self._on_rank_zero(add)
 
-    def _call(self, work: Callable[[EpochTracker], Value]) -> Value:
+    def _call[Value](self, work: Callable[[EpochTracker], Value]) -> Value:
         """Do the work on rank 0, and bring every rank up to date."""
         result, self._progress = self._on_rank_zero(lambda tracker: (work(tracker), _progress_of(tracker)))
         if self._progress.labels_version != self._labels_version:
@@ -165,7 +163,7 @@ class Monitor:
             )
         return result
 
-    def _on_rank_zero(self, work: Callable[[EpochTracker], Value]) -> Value:
+    def _on_rank_zero[Value](self, work: Callable[[EpochTracker], Value]) -> Value:
         def with_tracker() -> Value:
             assert self._tracker
             return work(self._tracker)

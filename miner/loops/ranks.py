@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
 class Ranks:
@@ -21,7 +19,7 @@ class Ranks:
             # notices a dead rank at once, as its connection closes.
             self._group = self._distributed.new_group(backend="gloo", timeout=timedelta(days=20))
 
-    def on_rank_zero(self, work: Callable[[], Value]) -> Value:
+    def on_rank_zero[Value](self, work: Callable[[], Value]) -> Value:
         """Do the work on rank 0 only. Every rank gets its result, or its error."""
         if self.size == 1:
             return work()
@@ -41,7 +39,7 @@ class Ranks:
             raise error
         return result
 
-    def gather(self, part: Value) -> list[Value]:
+    def gather[Value](self, part: Value) -> list[Value]:
         """Every rank's part, in order of rank."""
         parts = [part] * self.size
         if self.size > 1:

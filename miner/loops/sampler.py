@@ -29,7 +29,7 @@ class PairSampler:
     rank gets the same number of the batches.
     """
 
-    def __init__(self, source: "PairMiner | Monitor", batch_size: int = 128, *, chained: bool = True) -> None:
+    def __init__(self, source: PairMiner | Monitor, batch_size: int = 128, *, chained: bool = True) -> None:
         if not isinstance(batch_size, int | np.integer) or batch_size < 4:
             raise InputError(f"batch_size must be a whole number of at least 4, not {batch_size!r}")
         self.batches: list[Batch] = []  # this rank's, in the current epoch
@@ -74,7 +74,7 @@ class PairSampler:
         if not isinstance(self._source, PairMiner):
             self._source.pass_unfinished = unfinished
 
-    def indices_tuple(self, step: int, device: Any = None) -> tuple["torch.Tensor", ...]:
+    def indices_tuple(self, step: int, device: Any = None) -> tuple[torch.Tensor, ...]:
         """The pairs of this epoch's batch number `step`, from 0, as pytorch-metric-learning's losses take them.
 
         That is (anchors, positives, anchors, negatives), as positions in the batch. It goes by number because a

@@ -88,7 +88,7 @@ class Validation:
         update_status(self._session.run, validation=self._matches.describe() if len(self.items) else "")
 
 
-def _by_query(scores: "Scores") -> np.ndarray:
+def _by_query(scores: Scores) -> np.ndarray:
     rows = np.empty(len(scores.queries), VALIDATION)
     rows["image"], rows["rank"] = scores.queries, scores.ranks
     rows["match"], rows["match_similarity"] = scores.first_match, scores.first_match_similarity

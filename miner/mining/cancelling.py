@@ -4,10 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TypeVar
 
 CancelCheck = Callable[[], object]
-Result = TypeVar("Result")
 
 POLL_SECONDS = 0.05
 _BACKGROUND = "pair-miner-background"
@@ -35,7 +33,7 @@ def with_deadline(check_cancel: CancelCheck, seconds: float | None) -> CancelChe
     return check
 
 
-def in_background(work: Callable[[], Result], check_cancel: CancelCheck) -> Result:
+def in_background[Result](work: Callable[[], Result], check_cancel: CancelCheck) -> Result:
     """Runs work that cannot call `check_cancel` itself. If cancelled, the work is left to end on its own."""
     future: Future[Result] = Future()
 

@@ -40,7 +40,7 @@ def _is_cost_matrix(array: np.ndarray) -> bool:
     if (sample.diagonal() == sample[0, 0]).all() and len(sample) >= 8:
         return True
     # Noise or a learned head makes costs only nearly symmetric. Few cells can look so by chance.
-    return bool(np.corrcoef(mirrored)[0, 1] > (0.9 if len(sample) >= 8 else 1 - 1e-6))
+    return bool(np.corrcoef(*mirrored)[0, 1] > (0.9 if len(sample) >= 8 else 1 - 1e-6))
 
 
 def _refuse_rows(bad: Any, fault: str) -> None:
@@ -64,7 +64,7 @@ class BatchEmbeddings:
         self.rows = rows  # NaN marks an image that has never had one.
 
     @staticmethod
-    def after(last: np.ndarray | None, size: int, width: int) -> "BatchEmbeddings":
+    def after(last: np.ndarray | None, size: int, width: int) -> BatchEmbeddings:
         if last is not None and last.shape[1] == width:
             return BatchEmbeddings(last.copy())
         return BatchEmbeddings(np.full((size, width), np.nan, np.float32))

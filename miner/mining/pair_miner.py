@@ -224,17 +224,17 @@ class PairMiner:
         """As `next_epoch`, but with random pairs until the first refresh."""
         return self._next_epoch(self._mode if self.has_costs else "random", checkpoint or never_cancel)
 
-    def fork(self) -> "PairMiner":
+    def fork(self) -> PairMiner:
         """A copy that shares the costs, for another thread to call `next_epoch` on. That leaves this miner as it is."""
         fork = copy(self)
         fork._refresh, fork._waited, fork._forked_from = copy(self._refresh), self._waited.copy(), self._inputs()
         return fork
 
-    def is_unchanged_since(self, fork: "PairMiner") -> bool:
+    def is_unchanged_since(self, fork: PairMiner) -> bool:
         """Whether this miner would choose the pairs that its `fork` does."""
         return self._inputs() == fork._forked_from
 
-    def adopt(self, fork: "PairMiner") -> None:
+    def adopt(self, fork: PairMiner) -> None:
         """Goes on as if this miner had solved its fork's epochs."""
         if not self.is_unchanged_since(fork):
             raise InputError("adopt needs a fork of this miner as it is now")

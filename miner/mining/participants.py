@@ -20,14 +20,14 @@ class Exclusions:
     classes: np.ndarray
     groups: np.ndarray
 
-    def take(self, positions: np.ndarray) -> "Exclusions":
+    def take(self, positions: np.ndarray) -> Exclusions:
         return Exclusions(self.classes[positions], self.groups[positions])
 
     def forbids(self, a: Any, b: Any) -> np.ndarray:
         """Whether a[k] and b[k] may not be paired; the two broadcast."""
         return (self.classes[a] == self.classes[b]) | (self.groups[a] == self.groups[b])
 
-    def tightened(self) -> "Exclusions":
+    def tightened(self) -> Exclusions:
         """The same assignments with fewer allowed cells: if one class holds half of the images, every pair has one."""
         counts = np.bincount(self.classes)
         if 2 * counts.max() < len(self.classes):

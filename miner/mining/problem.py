@@ -22,13 +22,13 @@ class Overlay:
     usual_rank: float = 1.0  # Of a partner among its row's costs, which is what the noise was set by.
 
     @staticmethod
-    def of(exclusions: Exclusions) -> "Overlay":
+    def of(exclusions: Exclusions) -> Overlay:
         """An overlay with no noise and no used pairs."""
         size = len(exclusions.classes)
         keys = np.zeros(size, np.uint32)
         return Overlay(exclusions, np.empty((size, 0), np.int32), (keys, keys), np.float32(0))
 
-    def transposed(self) -> "Overlay":
+    def transposed(self) -> Overlay:
         return replace(self, noise_keys=self.noise_keys[::-1])
 
     def noise(self, rows: np.ndarray, columns: Any) -> np.ndarray | np.float32:

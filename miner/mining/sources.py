@@ -30,7 +30,7 @@ class StoredCosts:
     resolution: ClassVar[float] = 0.0
 
     @staticmethod
-    def of(matrix: np.ndarray) -> "StoredCosts":
+    def of(matrix: np.ndarray) -> StoredCosts:
         """Copies only a matrix of another type or layout."""
         return StoredCosts(np.require(matrix, _float_type(matrix), ("C", "A")))
 
@@ -61,7 +61,7 @@ class EmbeddingCosts:
     def __len__(self) -> int:
         return len(self.units)
 
-    def take(self, positions: np.ndarray) -> "EmbeddingCosts":
+    def take(self, positions: np.ndarray) -> EmbeddingCosts:
         """`positions` are sorted and distinct."""
         return self if len(positions) == len(self) else replace(self, units=self.units[positions])
 
@@ -170,7 +170,7 @@ def scanning_device(device: Any) -> Any:
 
     try:
         torch.zeros(1, dtype=torch.float64, device=device)
-    except (TypeError, RuntimeError):  # Apple's MPS has none.
+    except TypeError, RuntimeError:  # Apple's MPS has none.
         return None
     return device
 

@@ -26,7 +26,7 @@ class Architecture:
     turns: int = 1  # quarter turns that the features are averaged over
 
     @classmethod
-    def from_notes(cls, notes: Mapping[str, Any]) -> "Architecture":
+    def from_notes(cls, notes: Mapping[str, Any]) -> Architecture:
         format_1_source = "builtin" if notes["backbone"] == BUILTIN_BACKBONE else "timm"
         return cls(**{"source": format_1_source, **notes})
 

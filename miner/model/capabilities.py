@@ -42,8 +42,7 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def cpu_has_bfloat16() -> bool:
-    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()  # older versions of torch do not tell
-    return features.get("avx512_bf16", False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def gradient_scaler(device: torch.device) -> torch.GradScaler:

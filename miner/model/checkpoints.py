@@ -29,7 +29,7 @@ class Checkpoint:
     notes: Mapping[str, Any]
 
     @classmethod
-    def read(cls, file: Path) -> "Checkpoint":
+    def read(cls, file: Path) -> Checkpoint:
         groups: defaultdict[str, dict[str, torch.Tensor]] = defaultdict(dict)
         try:
             with safe_open(file, "pt") as stored:
@@ -49,7 +49,7 @@ class Checkpoint:
             groups["network"] |= {name: shared[name] for name in frozen}
         return cls(groups, notes)
 
-    def frozen_part(self) -> "Checkpoint":
+    def frozen_part(self) -> Checkpoint:
         return Checkpoint({"network": {name: self.groups["network"][name] for name in self.notes["frozen"]}}, {})
 
     def to_bytes(self) -> bytes:
@@ -65,7 +65,7 @@ class Checkpoint:
     def network(self) -> Embedder:
         return restored_network(Architecture.from_notes(self.notes["architecture"]), self.groups["network"])
 
-    def on_cpu(self) -> "Checkpoint":
+    def on_cpu(self) -> Checkpoint:
         """A copy that later steps cannot change, to write in the background or to send to another process."""
         groups = {
             group: {name: _cpu_copy(tensor) for name, tensor in members.items()}

@@ -57,12 +57,12 @@ class Embedder(nn.Module):
         """Judged by its layer normalisation, so it holds for ConvNeXt too, which is fine-tuned in the same way."""
         return any(isinstance(layer, nn.LayerNorm) for layer in self.backbone.modules())
 
-    def on(self, device: torch.device) -> "Embedder":
+    def on(self, device: torch.device) -> Embedder:
         if self.architecture.is_foreign:  # It keeps its own layout, and may have weights of any rank.
             return self.to(device)
         return self.to(device, memory_format=self._layout(device))  # type: ignore[call-overload]
 
-    def resized(self, size: tuple[int, int]) -> "Embedder":
+    def resized(self, size: tuple[int, int]) -> Embedder:
         """This network, for inputs of another width and height. That works only where no weights depend on them."""
         old, new = self.architecture, replace(self.architecture, width=size[0], height=size[1])
         fixed = old.source == "builtin" or "img_size" in old.arguments
@@ -73,7 +73,7 @@ class Embedder(nn.Module):
         self.architecture = new
         return self
 
-    def with_turns(self, turns: int) -> "Embedder":
+    def with_turns(self, turns: int) -> Embedder:
         shape = self.architecture
         if turns > 1 and shape.width != shape.height:
             raise InputError(f"--turns {turns} needs a square --size, not {shape.width}x{shape.height}.")

@@ -149,7 +149,7 @@ def _processor_statistics(place: str) -> tuple[list[float], list[float]]:
 
     try:
         processor = _read_json(place, "preprocessor_config.json")
-    except (FileNotFoundError, RemoteEntryNotFoundError):
+    except FileNotFoundError, RemoteEntryNotFoundError:
         return IMAGENET_MEAN, IMAGENET_STD
     if not processor.get("do_normalize", True):
         return [0.0] * 3, [1.0] * 3

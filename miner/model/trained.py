@@ -16,6 +16,6 @@ class Model:
     checkpoint: str  # which one, in words
 
     @classmethod
-    def load(cls, run: Run, device: str = "auto") -> "Model":
+    def load(cls, run: Run, device: str = "auto") -> Model:
         epoch, which = chosen_epoch(run)
         return cls(run, Checkpoint.read(run.checkpoint_file(epoch)).network().on(pick_device(device)), epoch, which)

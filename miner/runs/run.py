@@ -31,7 +31,7 @@ class Run:
     folder: Path
 
     @classmethod
-    def create(cls, folder: str | Path, **status: Any) -> "Run":
+    def create(cls, folder: str | Path, **status: Any) -> Run:
         """Start a new run, whose status row has the given columns."""
         run = cls(Path(folder).absolute())
         if run.folder.exists() and (run.folder.is_file() or any(run.folder.iterdir())):
@@ -53,7 +53,7 @@ class Run:
         return run
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Run":
+    def open(cls, folder: str | Path) -> Run:
         """A run of an older format is migrated. If it cannot be written to, each read migrates a copy in memory."""
         run = cls(Path(folder).absolute())
         with run._connect() as database:

@@ -102,7 +102,7 @@ class Settings(DataOptions):
         """Whether the head starts from the whitening, and trains before the backbone. It holds once a run has begun."""
         return self.freeze is not None
 
-    def anchored(self, folder: Path) -> "Settings":
+    def anchored(self, folder: Path) -> Settings:
         """With relative paths taken from `folder`, so that they hold in any working directory."""
         paths = {name: getattr(self, name) for name in _PATHS}
         if self.backbone != BUILTIN_BACKBONE and self.backbone and (folder / self.backbone).is_dir():

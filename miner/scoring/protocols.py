@@ -99,7 +99,7 @@ class Matches:
         _, their_view, their_encounter = self._codes[:, self.gallery[columns]]
         return rows, columns, (view[rows] == their_view) & (encounter[rows] != their_encounter)
 
-    def asks_the_same_as(self, other: "Matches") -> bool:
+    def asks_the_same_as(self, other: Matches) -> bool:
         """Whether scores under the two can be compared."""
         return np.array_equal(self._questions(), other._questions())
 

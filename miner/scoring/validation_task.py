@@ -26,7 +26,7 @@ class ValidationTask:
     queries: pd.DataFrame
     gallery: pd.DataFrame
 
-    def difference(self, other: "ValidationTask") -> str:
+    def difference(self, other: ValidationTask) -> str:
         """Why scores on the two cannot be compared, or "" if they can."""
         for ours, theirs, what in (
             (self.queries, other.queries, "validate on"),

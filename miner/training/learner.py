@@ -156,7 +156,7 @@ class Learner:
             torch.from_numpy(np.concatenate(arrays)).to(self.device).split([len(array) for array in arrays])
             for arrays in fields
         )
-        return map(Targets, *on_device)
+        return map(Targets, *on_device, strict=True)
 
     def _descend(self, loss: torch.Tensor, share_of_peak: float) -> None:
         self._scaler.scale(loss).backward()

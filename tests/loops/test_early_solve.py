@@ -165,7 +165,7 @@ def test_a_resumed_run_with_early_solves_ends_as_an_unbroken_one_without(
 @pytest.mark.parametrize(("threads", "ranks", "spare"), [(4, 1, False), (3, 1, True), (2, 2, False)])
 def test_a_core_is_spare_if_no_rank_trains_on_it(monkeypatch, threads, ranks, spare):
     monkeypatch.setattr(early_solve.psutil, "cpu_count", lambda logical: 8 if logical else 4)
-    monkeypatch.setattr(early_solve.os, "sched_getaffinity", lambda process: range(8), raising=False)
+    monkeypatch.setattr(early_solve.os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
     assert early_solve.has_spare_core() == spare

@@ -105,7 +105,7 @@ def faults_that_it_catches():
         try:
             fault()
             caught[name] = "waits" if backend.waits else "passes"
-        except (RuntimeError, TypeError):
+        except RuntimeError, TypeError:
             caught[name] = "raises"
     capabilities.BY_DEVICE_TYPE["sim"] = replace(capabilities.BY_DEVICE_TYPE["mps"], channels_last=True)
     capabilities.capabilities.cache_clear()

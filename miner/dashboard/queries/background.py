@@ -4,19 +4,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from miner.errors import InputError
 from miner.processes import Child, ChildDied
-
-Result = TypeVar("Result")
 
 # Starting a child takes seconds, so it stays for the next job. Its memory is given back after this long without one.
 IDLE_SECONDS = 300.0
 
 
 @dataclass
-class Job(Generic[Result]):
+class Job[Result]:
     task: str = "Starting"
     share: float = 0.0  # of the work that is done
     finished: threading.Event = field(default_factory=threading.Event)
@@ -24,7 +21,7 @@ class Job(Generic[Result]):
     error: Exception | None = None
 
 
-class Worker(Generic[Result]):
+class Worker[Result]:
     """Does one job at a time, and remembers the last few. It has no queue, so nothing is done for a page long left."""
 
     def __init__(self, remembered: int) -> None:

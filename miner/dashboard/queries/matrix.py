@@ -27,7 +27,7 @@ class Window(NamedTuple):
     side: int
 
     @classmethod
-    def around(cls, row: float, column: float, side: float, size: int) -> "Window":
+    def around(cls, row: float, column: float, side: float, size: int) -> Window:
         """The window with this centre, moved and shrunk to fit a matrix of `size`."""
         fitted = min(max(round(side), SMALLEST_SIDE), size)
         top, left = (min(max(round(centre - fitted / 2), 0), size - fitted) for centre in (row, column))

@@ -83,7 +83,7 @@ def label_columns(data: str) -> list[str] | None:
     file = Path(data).expanduser()
     try:
         return _columns(file, file.stat().st_mtime_ns) if data != DEMO and file.is_file() else None
-    except (InputError, OSError):  # the inspection says why
+    except InputError, OSError:  # the inspection says why
         return []
 
 

@@ -23,7 +23,7 @@ class RunView:
     newest_labels: bool = field(default=False, kw_only=True)
 
     @property
-    def corrected(self) -> "RunView":
+    def corrected(self) -> RunView:
         """The same, with images labelled by all the verdicts so far, even those that no epoch has used yet."""
         return replace(self, newest_labels=True)
 

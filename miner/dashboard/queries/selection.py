@@ -41,7 +41,7 @@ def _state(folder: Path) -> str:
     try:
         status = _status_as_written(run, run.database_file.stat().st_mtime_ns)
         return read_status(run).state if status.active else status.state  # a killed miner writes nothing more
-    except (RunError, OSError):
+    except RunError, OSError:
         return UNREADABLE
 
 

@@ -8,11 +8,10 @@ the page for the next drawing.
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec
+from typing import Any
 
 import streamlit as st
 
-Arguments = ParamSpec("Arguments")
 _copied_state: ContextVar[dict[str, Any] | None] = ContextVar("copied_state", default=None)
 
 
@@ -22,7 +21,7 @@ class _Changes:
     waiting: list[Callable[[], object]] = field(default_factory=list)
 
 
-def uninterrupted(work: Callable[Arguments, object]) -> Callable[Arguments, None]:
+def uninterrupted[**Arguments](work: Callable[Arguments, object]) -> Callable[Arguments, None]:
     """`work` as a callback. It must reach Streamlit only through `tab_state` and `change_page`."""
 
     def callback(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:

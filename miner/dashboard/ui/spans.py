@@ -17,7 +17,7 @@ def with_mining(figure: Figure, epochs: pd.DataFrame) -> Figure:
 
     It gains an axis `y2`, from 0 at the bottom to 1 at the top.
     """
-    words = list(map(wording.mining, epochs["mode"], epochs["hardness"]))
+    words = list(map(wording.mining, epochs["mode"], epochs["hardness"], strict=True))
     hover = {
         "type": "scatter",
         "x": epochs.index.to_numpy(float),

@@ -90,7 +90,10 @@ def step_html(steps: list[Step], number: int) -> Html:
     def cell(cost: float, state: str) -> Html:
         return tag(f"td.pm-{state}", "" if state == "forbidden" else f"{cost:.2f}")
 
-    rows = (tag("tr", tag("th", name), map(cell, step.costs[row], step.cells[row])) for row, name in enumerate(NAMES))
+    rows = (
+        tag("tr", tag("th", name), map(cell, step.costs[row], step.cells[row], strict=True))
+        for row, name in enumerate(NAMES)
+    )
     trail = (go(f"{n}. {other.name}", n, aria_current=n == number and "step") for n, other in enumerate(steps, 1))
     meanings = {"chosen": "Chosen", "used": "Used before", "forbidden": "Same identity"}
     legend = tag("div.pm-legend", (tag(f"span.pm-{kind}", words) for kind, words in meanings.items()))

@@ -55,5 +55,5 @@ def _pictures(maps: HeatMaps) -> Html:
         f"Their similarity is {maps.similarity:.3f}, where 1 is the same. Yellow marks what adds most to it: that "
         f"should be on the individual, not on the background. Model: {maps.checkpoint}."
     )
-    sides = tag("div.pm-sides", map(side, maps.inputs, maps.heat), style=f"--aspect: {width / height:.3f}")
+    sides = tag("div.pm-sides", map(side, maps.inputs, maps.heat, strict=True), style=f"--aspect: {width / height:.3f}")
     return tag("div.pm-why", tag("p.pm-caption", words), sides)

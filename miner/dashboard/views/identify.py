@@ -144,7 +144,7 @@ def match_rows(view: RunView, matches: Matches, shown: slice) -> Html:
         photo = _figure(picture(thumbnail, row["image"]), name, "Your photo")
         return tag("article.pm-card.pm-match", photo, (candidate(row, place) for place in places))
 
-    lines = map(line, rows, matches.thumbnails[shown])
+    lines = map(line, rows, matches.thumbnails[shown], strict=True)
     return tag("div.pm-matches", lines, style=f"--aspect: {pictures.aspect():.3f}")
 
 

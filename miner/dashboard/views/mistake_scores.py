@@ -82,7 +82,7 @@ def show_confusions(view: RunView, outcome: Outcome) -> None:
     with st.container(gap="xxsmall"):
         heading("Most confused identities", "A miss counts whichever of the two was taken for the other.")
         caption("Each by its most similar miss. Many misses between two names may mean that they are one individual.")
-        cards = list(map(card, pairs["a"], pairs["b"], pairs["count"]))
+        cards = list(map(card, pairs["a"], pairs["b"], pairs["count"], strict=True))
         clickable("confused", join(grid(pictures.aspect(), cards), links))
 
 

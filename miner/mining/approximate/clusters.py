@@ -34,7 +34,7 @@ class Clusters(NamedTuple):
     @staticmethod
     def of(
         units: np.ndarray, images: np.ndarray, exclusions: Exclusions, parts: np.ndarray, check_cancel: CancelCheck
-    ) -> "Clusters":
+    ) -> Clusters:
         """Clusters of these `images`, none of which crosses from one of the `parts` to another."""
         centre = centre_of(units)
         packed = pack(units, centre, rough=True)

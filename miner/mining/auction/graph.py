@@ -21,25 +21,25 @@ class Graph(NamedTuple):
     costs: np.ndarray  # (cells,) float64, or float32 for the approximate solver
 
     @staticmethod
-    def empty(size: int, dtype: type = np.float64) -> "Graph":
+    def empty(size: int, dtype: type = np.float64) -> Graph:
         return Graph(np.zeros(size + 1, np.int64), np.empty(0, np.uint32), np.empty(0, dtype))
 
-    def joined(self, new: Shortlists, *, columns: bool) -> "Graph":
+    def joined(self, new: Shortlists, *, columns: bool) -> Graph:
         """With the cells of these row (or column) shortlists added."""
         return self._rebuilt(new, columns, np.empty((len(self.starts) - 1, 0), np.int32))
 
-    def without(self, used: np.ndarray) -> "Graph":
+    def without(self, used: np.ndarray) -> Graph:
         """Less the columns that each row of `used` names."""
         return self._rebuilt(Shortlists.blank(np.empty(0, np.int64), 0), False, used)
 
-    def _rebuilt(self, new: Shortlists, columns: bool, used: np.ndarray) -> "Graph":
+    def _rebuilt(self, new: Shortlists, columns: bool, used: np.ndarray) -> Graph:
         size, most = len(used), len(self.columns) + np.count_nonzero(new.cells >= 0)
         out = Graph(np.zeros(size + 1, np.int64), np.empty(most, np.uint32), np.empty(most, self.costs.dtype))
         new_costs = new.costs.astype(self.costs.dtype, copy=False)
         _rebuild(*self, used, new.lines, new.cells, new_costs, columns, *np.zeros((2, size), np.int64), *out)
         return Graph(out.starts, out.columns[: out.starts[-1]], out.costs[: out.starts[-1]])
 
-    def halved(self, prices: np.ndarray, assigned: np.ndarray) -> "Graph":
+    def halved(self, prices: np.ndarray, assigned: np.ndarray) -> Graph:
         """Only the chosen cells, and the half that are closest to being their row's best."""
         best, sampled = self.measure(prices, assigned)[0], spread_evenly(len(self.columns), _SAMPLED_CELLS)
         rows = np.searchsorted(self.starts, sampled, side="right") - 1

@@ -36,11 +36,11 @@ class Shortlists:
     limits: np.ndarray  # (r,) float64
 
     @staticmethod
-    def blank(lines: np.ndarray, count: int) -> "Shortlists":
+    def blank(lines: np.ndarray, count: int) -> Shortlists:
         shape = (len(lines), 2 * count + SAMPLED_CELLS)
         return Shortlists(lines, np.full(shape, -1, np.int32), np.zeros(shape), np.empty(len(lines)))
 
-    def __getitem__(self, part: slice) -> "Shortlists":
+    def __getitem__(self, part: slice) -> Shortlists:
         return Shortlists(self.lines[part], self.cells[part], self.costs[part], self.limits[part])
 
 

@@ -71,7 +71,7 @@ def after_first_scan(rows: Shortlists) -> WarmStart:
     return WarmStart(*Graph.empty(size).joined(rows, columns=False), limits, np.zeros(size), prices=np.empty(0))
 
 
-def _solved(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -> "_Auction":
+def _solved(problem: Problem, warm: WarmStart | None, check_cancel: CancelCheck) -> _Auction:
     auction = _Auction(problem, check_cancel)
     if warm is None:
         auction.start_cold()

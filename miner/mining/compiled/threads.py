@@ -3,18 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numba
 
 from miner.mining.cancelling import CancelCheck
 
-Part = TypeVar("Part")
-
 _MOST_THREADS = 16
 
 
-def in_threads(job: Callable[[Part], object], parts: Sequence[Part], check_cancel: CancelCheck) -> None:
+def in_threads[Part](job: Callable[[Part], object], parts: Sequence[Part], check_cancel: CancelCheck) -> None:
     threads = min(len(parts), _thread_count())
     if threads <= 1:
         for part in parts:
