@@ -1,5 +1,6 @@
 """The methods that ours is held against, and the settings among which each is tuned."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -49,8 +50,8 @@ def supervised_contrastive(dimensions: int, identities: int, temperature: float)
 
 
 def arcface(dimensions: int, identities: int, margin: float, scale: float) -> Loss:
-    loss = losses.ArcFaceLoss(identities, dimensions, margin, scale)
-    loss.W.data *= 0.01  # at their usual size, the class centres would hardly move in so few steps
+    loss = losses.ArcFaceLoss(identities, dimensions, math.radians(margin), scale)
+    loss.weight.data *= 0.01  # at their usual size, the class centres would hardly move in so few steps
     return PeerLoss(loss)
 
 

@@ -27,8 +27,8 @@ class Sampler:
         self.count = round(len(identities) / self.batch_size)
 
     def next_batches(self) -> list[Batch]:
-        images = list(MPerClassSampler(self.identities, self.m, self.batch_size, self.count * self.batch_size))
-        return [Batch(batch, NO_PAIRS, NO_PAIRS) for batch in np.reshape(images, (-1, self.batch_size))[: self.count]]
+        images = list(MPerClassSampler(self.identities, self.m, self.batch_size, num_batches=self.count))
+        return [Batch(batch, NO_PAIRS, NO_PAIRS) for batch in np.reshape(images, (self.count, self.batch_size))]
 
     def update(self, images: np.ndarray, embeddings: np.ndarray) -> None:
         """Takes the embeddings of upright images."""

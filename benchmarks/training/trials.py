@@ -97,7 +97,6 @@ def train(trial: Trial, images: Images) -> tuple[Embedder, float, dict[str, floa
 def _learner_and_sampler(trial: Trial, images: Images, settings: Settings) -> tuple[Learner, Sampler]:
     assert settings.backbone
     torch.manual_seed(trial.seed)
-    np.random.seed(trial.seed)  # noqa: NPY002 (the peers' sampler draws from it)
     _, height, width, channels = images.pixels.shape
     network, names = new_network(settings.backbone, (width, height), channels, FILTERS), images.table["identity"]
     if peer := PEERS.get(trial.method):

@@ -9,10 +9,14 @@ from miner.runs.launch import create_run
 from miner.runs.run import Run
 from miner.runs.settings import Settings, read_settings
 from miner.runs.status import read_status, update_status
-from tests.dashboard.browser import control, field, press, stop_miner
+from tests.dashboard.browser import DRAWN, control, field, press, stop_miner
 
 
 def choose(tab, label, option):
+    """A list closes when the page scrolls, so the page must have settled before it is opened."""
+    tab.wait_for_function(DRAWN)
+    field(tab, label).scroll_into_view_if_needed()
+    tab.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     field(tab, label).click()
     tab.get_by_role("option", name=option).click()
 

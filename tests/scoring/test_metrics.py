@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 import torch
 from pytorch_metric_learning.distances import CosineSimilarity
-from pytorch_metric_learning.utils.accuracy_calculator import AccuracyCalculator
-from pytorch_metric_learning.utils.inference import CustomKNN
+from pytorch_metric_learning.evaluation import AccuracyCalculator, CustomKNN
 
 from miner.scoring.metrics import Scorer
 from miner.scoring.protocols import plan_protocol, with_training_distractors
