@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from miner.mining.arrays import slices
 from miner.runs.history import read_epochs, read_pairs, read_refreshes
 from miner.runs.run import Run
 from miner.runs.snapshots import kept_snapshots, read_snapshot
 from miner.runs.verdicts import read_verdicts
 
 RECENT_EPOCHS = 20
+_PAIRS_AT_ONCE = 512  # their rows stay in the cache
 _FEWEST_EPOCHS = 3  # in which a stubborn pair was mined
 _MOST_FALL = 0.1  # of a stubborn pair's similarity, over the run
 
@@ -109,4 +111,7 @@ def _centres(embeddings: np.ndarray, identities: np.ndarray) -> np.ndarray:
 
 
 def _cosines(points: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", points[a], points[b])
+    cosines = np.empty(len(a), points.dtype)
+    for part in slices(len(a), _PAIRS_AT_ONCE):
+        cosines[part] = np.einsum("ij,ij->i", points[a[part]], points[b[part]])
+    return cosines
