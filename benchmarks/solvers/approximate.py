@@ -102,7 +102,7 @@ def _faiss_times(
     """
     import faiss
 
-    efforts = np.unique(np.geomspace(4, 1024, 25).astype(int))
+    efforts = np.unique(np.geomspace(4, 1024, 25).astype(int)).tolist()
     lists = [int(factor * len(embeddings) ** 0.5) for factor in (1, 3)]
     indexes = {f"IVF{n},{codes}": "nprobe" for n in lists for codes in ("Flat", "PQ64x4fs,RFlat")} | {
         "HNSW16": "efSearch"

@@ -65,7 +65,7 @@ def epochs(arguments: argparse.Namespace) -> None:
 
 def small(arguments: argparse.Namespace) -> None:
     """Each cell is `auto` / the faster of lapjv and SciPy, in ms."""
-    sizes = (50, 100, 300, 500, 1000, 2000)
+    sizes = (100, 300, 500, 1000, 2000)
     row("Costs", *sizes)
     for name in arguments.cases or ["late-l2", "saturated-99.8", "uniform"]:
         cells = []

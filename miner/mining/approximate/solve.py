@@ -59,7 +59,7 @@ def first_search(problem: Problem, check_cancel: CancelCheck) -> tuple[Neighbour
 
 def _search_loss(size: int) -> float:
     """At one loss for all sizes, each row would be compared with a share of all images, which is not linear."""
-    return _SEARCH_LOSS * max(1, size / _SIZE_AT_THAT_LOSS) ** (1 / 3)
+    return _SEARCH_LOSS * max(1, size / _SIZE_AT_THAT_LOSS) ** 0.5
 
 
 def _thinned(overlay: Overlay) -> tuple[Overlay, np.ndarray]:
