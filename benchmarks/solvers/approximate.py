@@ -53,7 +53,7 @@ def scaling(arguments: argparse.Namespace) -> None:
     row("Embeddings", "Images", "Time", "Peak memory", "Estimated quality")
     sizes = (40_000, 100_000, 400_000, 1_000_000)
     default = "falling:30000 clips:30000 " + " ".join(f"{k}:{n}" for k in ("falling", "isotropic") for n in sizes)
-    for kind, size in _cases(arguments, default):
+    for kind, size in _cases(arguments, default + " hubs:1000000"):
         child = multiprocessing.get_context("spawn").Process(target=_scaling_row, args=(kind, size, arguments.seed))
         child.start()
         child.join()

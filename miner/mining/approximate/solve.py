@@ -30,6 +30,7 @@ _SEARCH_LOSS, _ENOUGH_GAIN = 0.0015, 0.012
 _SIZE_AT_THAT_LOSS = 100_000
 _FIRST_STEP, _FIRST_WARM_STEP, _FINEST_STEP, _STEP_DIVISOR = 0.05, 0.01, 0.002, 5
 _GAIN_OVER_STEP = 3  # Rough prices overstate the gain, so a search waits until it is this much larger.
+_GAIN_OVER_LOSS = 4  # What a search was allowed to lose is no reason for another.
 _MOST_SEARCHES = 10
 _BIDS_PER_PHASE, _MOST_TRIES = 20, 4  # For each row.
 _LEFT_FREE = 0.0003  # The share of rows that get any free column that they can reach, as they would take most bids.
@@ -130,7 +131,8 @@ class _Auction:
 
     def converge(self) -> float:
         """Bids and searches in turn, and returns the `unlisted_gain` at the end."""
-        finest, enough, searches = _FINEST_STEP * self.span, _ENOUGH_GAIN * self.span, 0
+        finest, searches = _FINEST_STEP * self.span, 0
+        enough = max(_ENOUGH_GAIN, _GAIN_OVER_LOSS * _search_loss(self.size)) * self.span
         while True:
             self.phase()
             finished = self.step <= finest
