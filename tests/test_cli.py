@@ -78,6 +78,11 @@ def test_a_refused_fork_leaves_nothing(run_copy, tmp_path):
     assert not (tmp_path / "control").exists()
 
 
+def test_training_ends_with_its_own_last_line_and_no_library_s_complaint(tiny_data, tmp_path):
+    result = pair_miner("train", tiny_data, "--run", tmp_path / "run", "--epochs", 1, "--size", 16)
+    assert (result.stdout + result.stderr).splitlines()[-1].startswith("Epoch 1")
+
+
 def test_a_bug_keeps_its_traceback(trained_run, monkeypatch):
     monkeypatch.setattr("miner.cli.running.read_status", lambda run: np.zeros(2) + np.zeros(3))
     with pytest.raises(ValueError, match="broadcast"):

@@ -1,9 +1,10 @@
 """The `pair-miner` command. Each action imports what it needs when it runs, so that the quick ones start quickly."""
 
-import gc
+import atexit
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from miner.cli.parser import build_parser
@@ -20,11 +21,20 @@ def run() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):  # redirected output on Windows is in a code page that lacks most names
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     collect_garbage_less_often()
+    code: int | None = None
+    # Registered first, so it runs after the libraries' own handlers. Freeing torch's objects would take half a second.
+    atexit.register(lambda: code is None or _exit_now(code))
     code = main()
     if has_abandoned_work():  # Python would wait for it
-        os._exit(code)
-    gc.freeze()  # or exiting would search all of torch for garbage
+        _exit_now(code)
     sys.exit(code)
+
+
+def _exit_now(code: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):  # a closed pipe
+            stream.flush()
+    os._exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:
