@@ -28,6 +28,10 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton reports its objects as leaked, below the summary
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's image cache."""
